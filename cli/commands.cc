@@ -1,0 +1,81 @@
+#include "cli/commands.h"
+
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+#include <fmt/format.h>
+
+namespace onnxmend::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool IsSamePath(const std::string& a, const std::string& b) {
+  std::error_code error;
+  return !b.empty() &&
+         (fs::equivalent(a, b, error) || fs::weakly_canonical(fs::absolute(a), error) ==
+                                             fs::weakly_canonical(fs::absolute(b), error));
+}
+
+absl::Status WriteReport(const Request& request, const Report& report) {
+  if (request.report.empty()) return absl::OkStatus();
+  if (IsSamePath(request.report, request.input) || IsSamePath(request.report, request.output)) {
+    return absl::InvalidArgumentError(
+        fmt::format("the report would overwrite the model '{}'", request.report));
+  }
+  std::ofstream file(request.report);
+  if (file << report.ToJson() << std::flush) return absl::OkStatus();
+  return absl::UnavailableError(
+      fmt::format("cannot write '{}': {}", request.report, std::generic_category().message(errno)));
+}
+
+ExitStatus Conclude(const Request& request, const Report& report) {
+  if (request.json) {
+    fmt::print("{}", report.ToJson());
+  } else if (!request.quiet) {
+    fmt::print("{}", request.all ? report.ToText(INT32_MAX) : report.ToText());
+  }
+  return report.blockers() == 0 ? kNoKnownBlocker : kBlockersRemain;
+}
+
+}  // namespace
+
+absl::StatusOr<ExitStatus> RunFix(const Request& request) {
+  absl::StatusOr<Model> model = Load(request.input);
+  if (!model.ok()) return model.status();
+  const absl::StatusOr<Report> report = Mend(*model, request.options);
+  if (!report.ok()) return report.status();
+  // The model goes last, so that an error means that it was not written.
+  if (absl::Status status = WriteReport(request, *report); !status.ok()) return status;
+  if (absl::Status status = Save(*model, request.output); !status.ok()) return status;
+  return Conclude(request, *report);
+}
+
+absl::StatusOr<ExitStatus> RunCheck(const Request& request) {
+  const absl::StatusOr<Model> model = Load(request.input);
+  if (!model.ok()) return model.status();
+  const absl::StatusOr<Report> report = Check(*model, request.options);
+  if (!report.ok()) return report.status();
+  if (absl::Status status = WriteReport(request, *report); !status.ok()) return status;
+  Request everything = request;
+  everything.all = true;
+  return Conclude(everything, *report);
+}
+
+absl::StatusOr<ExitStatus> RunShow(const Request& request) {
+  const absl::StatusOr<Model> model = Load(request.input);
+  if (!model.ok()) return model.status();
+  const absl::StatusOr<std::string> text = Show(*model, request.show, request.options);
+  if (!text.ok()) return text.status();
+  fmt::print("{}", *text);
+  return kNoKnownBlocker;
+}
+
+absl::StatusOr<ExitStatus> RunPasses(const Request& /*unused*/) {
+  const Registry registry = BuiltinPasses();
+  for (const Pass& pass : registry.passes()) fmt::print("{:<22}{}\n", pass.name, pass.summary);
+  return kNoKnownBlocker;
+}
+
+}  // namespace onnxmend::cli

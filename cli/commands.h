@@ -1,0 +1,31 @@
+// What each subcommand does once its arguments are parsed.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <absl/status/statusor.h>
+
+#include "onnxmend/mend.h"
+
+namespace onnxmend::cli {
+
+enum ExitStatus : uint8_t { kNoKnownBlocker = 0, kBlockersRemain = 1, kError = 2 };
+
+struct Request {
+  std::string input;
+  std::string output;
+  std::string report;
+  Options options;
+  ShowOptions show;
+  bool quiet = false;
+  bool json = false;
+  bool all = false;
+};
+
+absl::StatusOr<ExitStatus> RunFix(const Request& request);
+absl::StatusOr<ExitStatus> RunCheck(const Request& request);
+absl::StatusOr<ExitStatus> RunShow(const Request& request);
+absl::StatusOr<ExitStatus> RunPasses(const Request& request);
+
+}  // namespace onnxmend::cli

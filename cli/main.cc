@@ -1,0 +1,135 @@
+// The command line's grammar.
+#include <map>
+
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
+
+#include "cli/commands.h"
+
+namespace onnxmend::cli {
+namespace {
+
+using Command = absl::StatusOr<ExitStatus> (*)(const Request&);
+
+ExitStatus Fail(std::string_view message) {
+  fmt::print(stderr, "onnxmend: {}\n", Printable(message));
+  return kError;
+}
+
+void AddModel(CLI::App& command, Request& request) {
+  command.add_option("model", request.input, "The model: binary, or text if it ends in .onnxtxt")
+      ->required();
+  auto set_target = [&request](const std::string& text) {
+    const absl::StatusOr<Target> target = Target::Parse(text);
+    if (!target.ok()) throw CLI::ValidationError(std::string(target.status().message()));
+    request.options.target = *target;
+  };
+  command
+      .add_option_function<std::string>(
+          "-t,--target", set_target,
+          "onnxruntime (the default), tensorrt or openvino, each with an optional -X.Y")
+      ->type_name("TARGET");
+}
+
+void AddRepairOptions(CLI::App& command, Request& request) {
+  Options& options = request.options;
+  std::string assumptions = "Let repairs rest on something that the file does not prove:";
+  for (const Assumption& known : KnownAssumptions())
+    assumptions += fmt::format("\n{}: {}", known.name, known.meaning);
+  command.add_option("--assume", options.assume, assumptions)
+      ->type_name("NAME")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command
+      .add_option_function<std::string>(
+          "--roi-align",
+          [&options](const std::string& mode) {
+            options.roi_align =
+                mode == "aligned" ? RoiAlignMode::kAligned : RoiAlignMode::kUnaligned;
+          },
+          "What every RoiAlign in the file was meant to be")
+      ->check(CLI::IsMember({"aligned", "unaligned"}));
+  command
+      .add_option("--input-shape", options.input_shapes,
+                  "Pin an input's sizes, as in images=1x3xHxW")
+      ->type_name("NAME=SHAPE")
+      ->allow_extra_args(false);
+  auto set_passes = [&options](const std::vector<std::string>& names) {
+    options.passes = names == std::vector<std::string>{"none"} ? std::vector<std::string>() : names;
+  };
+  command
+      .add_option_function<std::vector<std::string>>("--passes", set_passes,
+                                                     "Run only these passes, or none")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--skip", options.skip, "Leave these passes out")
+      ->type_name("A,B")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--report", request.report, "Write the report as JSON")->type_name("FILE");
+  command.add_flag("--json", request.json, "Print the report as JSON");
+  command.add_flag("-q,--quiet", request.quiet, "Print nothing but errors");
+}
+
+int Main(int argc, char** argv) {
+  CLI::App app("Repairs ONNX models that ONNX Runtime, TensorRT or OpenVINO refuse or misread.",
+               "onnxmend");
+  app.set_version_flag("--version", fmt::format("onnxmend {}", LibraryVersion()));
+  app.footer(
+      "Exit status: 0 no known blocker; 1 blockers remain; 2 an error, and no model was written.");
+  app.require_subcommand(0, 1);
+  Request request;
+  std::map<const CLI::App*, Command> commands;
+  auto add = [&](const std::string& name, const std::string& summary, Command run) -> CLI::App& {
+    CLI::App* command = app.add_subcommand(name, summary);
+    commands[command] = run;
+    return *command;
+  };
+
+  CLI::App& fix = add("fix", "Repair a model", RunFix);
+  AddModel(fix, request);
+  fix.add_option("-o,--output", request.output, "Where to write the repaired model")
+      ->required()
+      ->type_name("FILE");
+  AddRepairOptions(fix, request);
+
+  CLI::App& check = add("check", "List every blocker, and whether fix repairs it", RunCheck);
+  AddModel(check, request);
+  AddRepairOptions(check, request);
+
+  CLI::App& show = add("show", "Print the graph with its symbolic shapes and blockers", RunShow);
+  AddModel(show, request);
+  show.add_option("--around", request.show.around, "Only the part around this node or value")
+      ->type_name("NODE");
+  show.add_option("--radius", request.show.radius, "How many edges to follow from there")
+      ->check(CLI::NonNegativeNumber)
+      ->capture_default_str();
+  show.add_flag("--dot", request.show.dot, "For Graphviz: pipe it into `dot -Tsvg`");
+
+  add("passes", "List the passes, in the order in which they run", RunPasses);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return error.get_exit_code() == 0 ? app.exit(error) : Fail(error.what());
+  }
+  if (app.get_subcommands().empty()) {
+    fmt::print(stderr, "{}", app.help());
+    return kError;
+  }
+  const absl::StatusOr<ExitStatus> status = commands.at(app.get_subcommands().front())(request);
+  return status.ok() ? *status : Fail(std::string(status.status().message()));
+}
+
+}  // namespace
+}  // namespace onnxmend::cli
+
+int main(int argc, char** argv) {
+  try {
+    return onnxmend::cli::Main(argc, argv);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "onnxmend: %s\n", error.what());
+    return onnxmend::cli::kError;
+  }
+}

@@ -1,0 +1,33 @@
+// Reading and writing models. What no pass touched comes back as it was.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include <absl/status/statusor.h>
+
+#include "onnxmend/ir.h"
+
+namespace onnxmend {
+
+// Reads a binary model, or ONNX's text syntax if the name ends in ".onnxtxt". Weights stay in the
+// mapped file, which must not be overwritten in place while the model lives; Save never does that.
+//
+// Files that ONNX's checker refuses do load (unknown operators, unsorted nodes, duplicate names),
+// as long as they describe a graph without cycles or undefined values.
+absl::StatusOr<Model> Load(const std::filesystem::path& path);
+
+// Writes a binary model, or text if the name ends in ".onnxtxt". At every moment `path` holds
+// either the old model or the new one, whole. Weights that were external go to "<path>.data".
+absl::Status Save(const Model& model, const std::filesystem::path& path);
+
+// A serialized onnx::ModelProto, with all weights inside it.
+absl::StatusOr<Model> FromBytes(std::string bytes);
+absl::StatusOr<std::string> ToBytes(const Model& model);
+
+// ONNX's text syntax, which has no place for doc strings and most metadata.
+absl::StatusOr<Model> FromText(std::string_view text);
+absl::StatusOr<std::string> ToText(const Model& model);
+
+}  // namespace onnxmend

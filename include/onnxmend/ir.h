@@ -1,0 +1,286 @@
+// The model in memory: an SSA graph whose nodes are always in topological order.
+//
+// Graph, Node and Value are handles: cheap to copy, and valid as long as their Model. A null Node
+// or Value answers every question with "nothing", so a match can follow a chain without checks:
+//
+//   if (node.input(0).producer().input(0).producer().Is("Shape")) ...
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "onnxmend/dim.h"
+#include "onnxmend/tensor.h"
+
+namespace onnxmend {
+
+struct GraphImpl;
+struct ModelImpl;
+struct NodeImpl;
+struct ValueImpl;
+struct Schema;
+class Graph;
+class Node;
+
+template <typename Impl>
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(Impl* impl) : impl_(impl) {}
+
+  explicit operator bool() const { return impl_ != nullptr; }
+  friend bool operator==(Handle a, Handle b) = default;
+  template <typename H>
+  friend H AbslHashValue(H state, Handle handle) {
+    return H::combine(std::move(state), handle.impl_);
+  }
+
+  Impl* impl() const { return impl_; }
+
+ protected:
+  Impl* impl_ = nullptr;
+};
+
+enum class ValueKind : uint8_t { kUnknown, kTensor, kSequence, kOther };
+
+// What the file says about a value. It binds on the model's inputs; elsewhere it may be stale.
+struct DeclaredType {
+  // A number, a name, or nothing.
+  using Size = std::variant<std::monostate, int64_t, std::string>;
+
+  ValueKind kind = ValueKind::kUnknown;
+  bool optional = false;
+  DType dtype = DType::kUnknown;
+  std::optional<std::vector<Size>> shape;
+
+  friend bool operator==(const DeclaredType&, const DeclaredType&) = default;
+};
+
+// What holds for a value on every run on which the model is defined.
+struct Facts {
+  ValueKind kind = ValueKind::kUnknown;
+  DType dtype = DType::kUnknown;
+  // Of a sequence: the shape of its items, with -1 where they may differ.
+  std::optional<Shape> shape;
+  // The elements of a small tensor of whole numbers, in row-major order.
+  std::optional<std::vector<Dim>> elements;
+  std::optional<Tensor> constant;
+  // Of a sequence.
+  std::optional<Dim> length;
+  // Set only for an Optional, whose other facts describe its content.
+  std::optional<Dim> has_element;
+
+  std::optional<Ints> static_shape() const;
+
+  friend bool operator==(const Facts&, const Facts&) = default;
+};
+
+struct Use;
+
+class Value : public Handle<ValueImpl> {
+ public:
+  using Handle::Handle;
+
+  // New values get their names when the passes have finished.
+  std::string_view name() const;
+  // Null for inputs and initializers.
+  Node producer() const;
+  // The position among the producer's outputs.
+  int index() const;
+  Graph graph() const;
+
+  // The nodes that read it, those in subgraphs too.
+  std::vector<Use> uses() const;
+  // Counts graph outputs as well.
+  int use_count() const;
+  bool is_input() const;
+  bool is_output() const;
+  // Present also where a caller may override it, unlike constant().
+  std::optional<Tensor> initializer() const;
+
+  const Facts& facts() const;
+  DType dtype() const { return facts().dtype; }
+  std::optional<int> rank() const;
+  const std::optional<Shape>& shape() const { return facts().shape; }
+  std::optional<Ints> static_shape() const { return facts().static_shape(); }
+  // Of initializers, Constant nodes, and small results that inference could work out.
+  const std::optional<Tensor>& constant() const { return facts().constant; }
+  // The elements of a constant integer or boolean tensor.
+  std::optional<Ints> ints() const;
+  // The element of a numeric constant that has just one.
+  std::optional<double> number() const;
+  // True if it is an initializer or the output of a Constant node, as some runtimes demand.
+  bool is_literal() const;
+
+  // As a graph input, or in value_info.
+  const DeclaredType& declared_type() const;
+  void Declare(DeclaredType type) const;
+
+  void ReplaceAllUsesWith(Value other) const;
+};
+
+class Graph : public Handle<GraphImpl> {
+ public:
+  using Handle::Handle;
+
+  std::string_view name() const;
+  // The If, Loop or Scan that holds it. Null for the main graph.
+  Node parent() const;
+  std::vector<Value> inputs() const;
+  std::vector<Value> outputs() const;
+  std::vector<Value> initializers() const;
+  // A snapshot: it is safe to edit the graph while iterating.
+  std::vector<Node> nodes() const;
+  // Every node, those of subgraphs too, each after the nodes that it holds.
+  std::vector<Node> AllNodes() const;
+
+  std::string_view output_name(int index) const;
+  const DeclaredType& output_type(int index) const;
+  void DeclareOutput(int index, DeclaredType type) const;
+  void SetOutput(int index, Value value) const;
+  // Turns inputs that have an initializer into plain weights. Returns how many there were.
+  int FreezeInitializers() const;
+  // Returns how many there were.
+  int EraseUnusedInitializers() const;
+};
+
+class Attribute {
+ public:
+  // Kept as it is in the file: sparse tensors, lists of tensors or of types.
+  struct Opaque {
+    friend bool operator==(Opaque, Opaque) = default;
+  };
+  // In a function's body: the attribute of the call that has this name.
+  struct Reference {
+    std::string name;
+    friend bool operator==(const Reference&, const Reference&) = default;
+  };
+  using Data = std::variant<Opaque, int64_t, float, std::string, Tensor, Graph, Ints,
+                            std::vector<float>, std::vector<std::string>, DeclaredType, Reference>;
+
+  Attribute(std::string name, Data data) : name_(std::move(name)), data_(std::move(data)) {}
+  Attribute(std::string name, std::integral auto value)
+      : Attribute(std::move(name), Data(static_cast<int64_t>(value))) {}
+  Attribute(std::string name, std::floating_point auto value)
+      : Attribute(std::move(name), Data(static_cast<float>(value))) {}
+  Attribute(std::string name, DType dtype)
+      : Attribute(std::move(name), static_cast<int64_t>(dtype)) {}
+
+  const std::string& name() const { return name_; }
+  const Data& data() const { return data_; }
+  // Null if it holds another type.
+  template <typename T>
+  const T* get() const {
+    return std::get_if<T>(&data_);
+  }
+
+ private:
+  friend struct AttributeEncoding;
+
+  std::string name_;
+  Data data_;
+  // The file's bytes for everything but the name and a graph or tensor.
+  std::string encoded_;
+};
+
+using Attributes = std::vector<Attribute>;
+
+class Node : public Handle<NodeImpl> {
+ public:
+  using Handle::Handle;
+
+  std::string_view op_type() const;
+  // Empty for ONNX's own, however the file spells it.
+  std::string_view domain() const;
+  std::string_view name() const;
+  Graph graph() const;
+  Node next() const;
+  bool is_erased() const;
+  // True for this operator of ONNX's own domain.
+  bool Is(std::string_view op_type) const;
+
+  // The version of its domain that it is written in. While passes run, nodes may differ in this;
+  // afterwards they are all brought to one.
+  int opset() const;
+  // Null for foreign operators and calls of local functions.
+  const Schema* schema() const;
+  // The body of the local function that it calls, or null.
+  Graph callee() const;
+
+  int num_inputs() const;
+  int num_outputs() const;
+  // Null if omitted or out of range.
+  Value input(int index) const;
+  Value output(int index = 0) const;
+  std::vector<Value> inputs() const;
+  std::vector<Value> outputs() const;
+  std::vector<Graph> subgraphs() const;
+
+  const Attributes& attributes() const;
+  const Attribute* FindAttribute(std::string_view name) const;
+  // Nothing if it is absent or of another type.
+  template <typename T>
+  std::optional<T> Get(std::string_view name) const {
+    const Attribute* attribute = FindAttribute(name);
+    const T* value = attribute ? attribute->get<T>() : nullptr;
+    return value ? std::optional<T>(*value) : std::nullopt;
+  }
+  int64_t GetInt(std::string_view name, int64_t fallback) const;
+  float GetFloat(std::string_view name, float fallback) const;
+  std::string GetString(std::string_view name, std::string_view fallback) const;
+  Ints GetInts(std::string_view name, Ints fallback = {}) const;
+  Graph GetGraph(std::string_view name) const;
+  // A list that older opsets hold in an attribute and newer ones in an input, such as `axes`.
+  // Empty if there is neither, and nothing if the input is not a constant.
+  std::optional<Ints> GetIntsOrInput(std::string_view name, int input) const;
+
+  // Grows the list of inputs if need be. A null value omits the input.
+  void SetInput(int index, Value value) const;
+  void SetInputs(const std::vector<Value>& values) const;
+  // Not for graphs.
+  void SetAttribute(Attribute attribute) const;
+  void RemoveAttribute(std::string_view name) const;
+  // Changes only how the node is read: the caller makes it right for that version.
+  void SetOpset(int opset) const;
+  // Its outputs must be unused.
+  void Erase() const;
+};
+
+struct Use {
+  Node node;
+  int index;
+};
+
+class Model {
+ public:
+  Model(Model&&) noexcept;
+  Model& operator=(Model&&) noexcept;
+  ~Model();
+
+  // Shares the weights.
+  Model Clone() const;
+
+  Graph graph() const;
+  int64_t ir_version() const;
+  void set_ir_version(int64_t version);
+  // Zero if the model does not import the domain.
+  int opset(std::string_view domain = "") const;
+  std::string_view producer_name() const;
+  std::string_view producer_version() const;
+  bool has_functions() const;
+
+  explicit Model(std::unique_ptr<ModelImpl> impl);
+  ModelImpl& impl() const { return *impl_; }
+
+ private:
+  std::unique_ptr<ModelImpl> impl_;
+};
+
+}  // namespace onnxmend

@@ -1,0 +1,49 @@
+// The whole job in one call:
+//
+//   absl::StatusOr<Model> model = onnxmend::Load("detector.onnx");
+//   absl::StatusOr<Report> report = onnxmend::Mend(*model, options);
+//   absl::Status saved = onnxmend::Save(*model, "detector.mended.onnx");
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "onnxmend/io.h"
+#include "onnxmend/ir.h"
+#include "onnxmend/options.h"
+#include "onnxmend/pass.h"
+#include "onnxmend/report.h"
+
+namespace onnxmend {
+
+// The passes that the command runs. Add your own to the result.
+Registry BuiltinPasses();
+
+// Repairs the model in place. Blockers that remain are findings in the report, not errors. After an
+// error the model may be half repaired, and should be discarded.
+absl::StatusOr<Report> Mend(Model& model, const Options& options = {},
+                            const Registry& registry = BuiltinPasses());
+
+// Lists what the target would refuse or misread, and whether Mend repairs it.
+absl::StatusOr<Report> Check(const Model& model, const Options& options = {},
+                             const Registry& registry = BuiltinPasses());
+
+struct ShowOptions {
+  // A node's name, or one of its outputs'. If empty, the whole graph is shown.
+  std::string around;
+  // How many edges to follow from there.
+  int radius = 3;
+  // Graphviz instead of text.
+  bool dot = false;
+};
+
+// The graph with its inferred shapes, and the target's blockers marked.
+absl::StatusOr<std::string> Show(const Model& model, const ShowOptions& what = {},
+                                 const Options& options = {});
+
+std::string_view LibraryVersion();
+
+}  // namespace onnxmend

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxmend/target.h"
+
+namespace onnxmend {
+
+// What every RoiAlign node in the file was meant to be, whatever it states.
+enum class RoiAlignMode : uint8_t { kAsStated, kAligned, kUnaligned };
+
+struct Options {
+  Target target;
+
+  // These three let a rewrite rest on something that the file does not prove. The report lists
+  // them. Names from KnownAssumptions().
+  std::vector<std::string> assume;
+  RoiAlignMode roi_align = RoiAlignMode::kAsStated;
+  // Such as "images=1x3xHxW": a number pins a size, a name names it, and "?" leaves it alone.
+  std::vector<std::string> input_shapes;
+
+  // If set, only these passes run.
+  std::optional<std::vector<std::string>> passes;
+  std::vector<std::string> skip;
+  // Checks the IR after each pass, which a debug build of the library always does.
+  bool check_ir = false;
+
+  bool Assumes(std::string_view name) const;
+};
+
+struct Assumption {
+  std::string_view name;
+  std::string_view meaning;
+};
+
+const std::vector<Assumption>& KnownAssumptions();
+
+}  // namespace onnxmend

@@ -1,0 +1,111 @@
+#include "lib/io/ordering.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <fmt/format.h>
+
+#include "lib/io/wire.h"
+
+namespace onnxmend {
+namespace {
+
+// The nodes of `graph` whose outputs are read by `node` or by what it holds.
+void CollectProducers(NodeImpl& node, const GraphImpl& graph, std::vector<NodeImpl*>& producers) {
+  for (const NodeImpl::Input& input : node.inputs) {
+    if (input.value && input.value->producer && input.value->graph == &graph) {
+      producers.push_back(input.value->producer);
+    }
+  }
+  for (Graph subgraph : Node(&node).subgraphs()) {
+    for (NodeImpl* inner = subgraph.impl()->first; inner; inner = inner->next) {
+      CollectProducers(*inner, graph, producers);
+    }
+  }
+}
+
+class CallChecker {
+ public:
+  struct Expansion {
+    int64_t nodes = 0;
+    int depth = 0;
+  };
+
+  Expansion Expand(const GraphImpl& graph, int depth) {
+    Expansion total;
+    for (NodeImpl* node = graph.first; node != graph.end; node = node->next) {
+      auto add = [&](Expansion part) {
+        total = {total.nodes + part.nodes, std::max(total.depth, part.depth + 1)};
+      };
+      ++total.nodes;
+      for (Graph subgraph : Node(node).subgraphs()) add(Expand(*subgraph.impl(), depth + 1));
+      if (const Function* callee = FindFunction(*node)) add(Expand(*callee, depth + 1));
+      if (total.nodes > kMaxExpandedNodes) {
+        throw FormatError(fmt::format("it expands to more than {} nodes", kMaxExpandedNodes));
+      }
+    }
+    CheckDepth(total.depth);
+    return total;
+  }
+
+  Expansion Expand(const Function& function, int depth) {
+    CheckDepth(depth);
+    if (auto [entry, is_new] = known_.try_emplace(&function); !is_new) {
+      if (entry->second) return *entry->second;
+      throw FormatError(fmt::format("its function '{}' calls itself", function.name));
+    }
+    const Expansion expansion = Expand(*function.body, depth);
+    known_[&function] = expansion;
+    return expansion;
+  }
+
+ private:
+  static constexpr int64_t kMaxExpandedNodes = 2'000'000;
+
+  static void CheckDepth(int depth) {
+    if (depth <= kMaxNesting) return;
+    throw FormatError(fmt::format("its functions nest more than {} deep", kMaxNesting));
+  }
+
+  // Empty while the function is being expanded.
+  absl::flat_hash_map<const Function*, std::optional<Expansion>> known_;
+};
+
+}  // namespace
+
+void SortTopologically(GraphImpl& graph) {
+  for (NodeImpl* node = graph.first; node != graph.end; node = node->next) {
+    graph.file_order.push_back(node);
+  }
+  graph.first = graph.end;
+  graph.end->previous = nullptr;
+
+  enum class State : uint8_t { kNew, kOpen, kPlaced };
+  absl::flat_hash_map<NodeImpl*, State> states;
+  std::vector<NodeImpl*> stack(graph.file_order.rbegin(), graph.file_order.rend());
+  while (!stack.empty()) {
+    NodeImpl* node = stack.back();
+    if (const State state = states[node]; state != State::kNew) {
+      if (state == State::kOpen) LinkBefore(*node, *graph.end);
+      states[node] = State::kPlaced;
+      stack.pop_back();
+      continue;
+    }
+    states[node] = State::kOpen;
+    std::vector<NodeImpl*> producers;
+    CollectProducers(*node, graph, producers);
+    for (NodeImpl* producer : producers) {
+      if (states[producer] == State::kNew) stack.push_back(producer);
+      if (states[producer] != State::kOpen) continue;
+      throw FormatError(fmt::format("the graph has a cycle through {} node '{}'", producer->op_type,
+                                    producer->name));
+    }
+  }
+}
+
+void CheckCalls(const ModelImpl& model) {
+  if (model.functions.empty()) return;
+  CallChecker checker;
+  checker.Expand(*model.graph, 0);
+  for (const Function& function : model.functions) checker.Expand(function, 0);
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,136 @@
+#include <algorithm>
+#include <limits>
+#include <system_error>
+
+#include <absl/cleanup/cleanup.h>
+#include <fmt/format.h>
+
+#include "lib/io/atomic_file.h"
+#include "lib/io/encode.h"
+#include "lib/io/text.h"
+#include "onnxmend/io.h"
+
+namespace onnxmend {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool IsSameFile(const fs::path& a, const fs::path& b) {
+  std::error_code missing;
+  return fs::equivalent(a, b, missing);
+}
+
+void CheckSize(const Message& message) {
+  if (message.size() > std::numeric_limits<int32_t>::max()) {
+    throw FormatError("the model is larger than the 2 GiB that a protobuf can hold");
+  }
+}
+
+class Saver {
+ public:
+  Saver(const ModelImpl& model, fs::path path)
+      : model_(model),
+        path_(std::move(path)),
+        replaces_source_(IsSameFile(path_, model.source_path)),
+        durability_(replaces_source_ ? Durability::kSynced : Durability::kCached) {}
+
+  void Write(const Message& message) const {
+    CheckSize(message);
+    WriteAtomically(path_, message, durability_);
+  }
+
+  void WriteBinary() const {
+    const fs::path data = DataPath();
+    ExternalSink sink{.file = data.filename().string()};
+    const Message message = EncodeModel(model_, &sink);
+    if (sink.content.size() == 0) return Write(message);
+    if (!fs::exists(data)) return WriteWithNewData(message, sink, data);
+
+    // Two files cannot be replaced at once, and the old model needs the old data. So a model that
+    // names a temporary copy stands in while the data file is swapped.
+    const fs::path interim_data = TemporaryBeside(path_);
+    ExternalSink interim_sink{.file = interim_data.filename().string()};
+    WriteWithNewData(EncodeModel(model_, &interim_sink), interim_sink, interim_data);
+    std::error_code no_links;
+    const fs::path link = TemporaryBeside(path_);
+    fs::create_hard_link(interim_data, link, no_links);
+    if (no_links) fs::copy_file(interim_data, link);
+    fs::rename(link, data);
+    Write(message);
+    fs::remove(interim_data);
+  }
+
+ private:
+  // "<path>.data", unless the source model stays and needs that file.
+  fs::path DataPath() const {
+    for (int attempt = 0;; ++attempt) {
+      fs::path data = path_;
+      data += attempt == 0 ? ".data" : fmt::format(".{}.data", attempt);
+      auto is_data = [&](const fs::path& file) { return IsSameFile(file, data); };
+      if (replaces_source_ || std::ranges::none_of(model_.external_files, is_data)) return data;
+    }
+  }
+
+  void WriteWithNewData(const Message& message, const ExternalSink& sink,
+                        const fs::path& data) const {
+    WriteAtomically(data, sink.content, durability_);
+    absl::Cleanup remove_data = [&] {
+      std::error_code ignored;
+      fs::remove(data, ignored);
+    };
+    Write(message);
+    std::move(remove_data).Cancel();
+  }
+
+  const ModelImpl& model_;
+  fs::path path_;
+  bool replaces_source_;
+  Durability durability_;
+};
+
+absl::Status SaveOrThrow(const Model& model, const fs::path& path) {
+  const Saver saver(model.impl(), path);
+  if (IsTextPath(path)) {
+    const absl::StatusOr<std::string> text = ToText(model);
+    if (!text.ok()) return text.status();
+    Message message;
+    message.AddEncoded(*text);
+    saver.Write(message);
+  } else {
+    saver.WriteBinary();
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Save(const Model& model, const fs::path& path) {
+  absl::Status status;
+  try {
+    status = SaveOrThrow(model, path);
+  } catch (const std::system_error& error) {
+    status = {absl::ErrnoToStatusCode(error.code().value()), error.code().message()};
+  } catch (const FormatError& error) {
+    status = absl::OutOfRangeError(error.what());
+  }
+  if (status.ok()) return status;
+  return {status.code(),
+          fmt::format("cannot write '{}': {}", path.string(), std::string(status.message()))};
+}
+
+absl::StatusOr<std::string> ToBytes(const Model& model) {
+  try {
+    const Message message = EncodeModel(model.impl(), nullptr);
+    CheckSize(message);
+    return message.Flatten();
+  } catch (const FormatError& error) {
+    return absl::OutOfRangeError(error.what());
+  }
+}
+
+absl::StatusOr<std::string> ToText(const Model& model) {
+  const absl::StatusOr<std::string> bytes = ToBytes(model);
+  return bytes.ok() ? BinaryToText(*bytes) : bytes.status();
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,168 @@
+#include "lib/io/tensor_codec.h"
+
+#include <absl/strings/numbers.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "lib/io/fields.h"
+#include "lib/ir/tensor_impl.h"
+
+namespace onnxmend {
+namespace {
+
+namespace f = field::tensor;
+
+// The places where a TensorProto may hold its elements.
+struct Payload {
+  std::optional<std::string_view> raw;
+  std::vector<std::string_view> floats;
+  Ints integers;
+  ExternalLocation location;
+};
+
+void ReadLocation(std::string_view entry, ExternalLocation& location) {
+  const auto [key, value] = DecodeEntry(entry);
+  if (key == "location") location.file = value;
+  if (key != "offset" && key != "length") return;
+  uint64_t& number = key == "offset" ? location.offset : location.length.emplace();
+  if (!absl::SimpleAtoi(std::string(value), &number)) {
+    throw FormatError(fmt::format("its external data has the {} '{}'", key, value));
+  }
+}
+
+void Own(TensorImpl& tensor, std::string bytes) {
+  tensor.owner = std::make_shared<const Buffer>(std::move(bytes));
+  tensor.bytes = tensor.owner->bytes();
+}
+
+void SetBytes(TensorImpl& tensor, const Payload& payload, ExternalFiles& files) {
+  const uint64_t needed = (tensor.size * BitWidth(tensor.dtype) + 7) / 8;
+  if (tensor.external) {
+    ExternalFiles::View view = files.Read(payload.location, needed);
+    tensor.owner = std::move(view.owner);
+    tensor.bytes = view.bytes;
+  } else if (payload.raw) {
+    tensor.bytes = *payload.raw;
+  } else if (payload.floats.size() == 1) {
+    tensor.bytes = payload.floats.front();
+  } else {
+    std::string bytes;
+    for (std::string_view piece : payload.floats) bytes += piece;
+    // Types below 8 bits come packed, one byte to an integer.
+    const size_t width = std::clamp(BitWidth(tensor.dtype) / 8, 1, 8);
+    for (int64_t value : payload.integers) {
+      bytes.append(reinterpret_cast<const char*>(&value), width);
+    }
+    Own(tensor, std::move(bytes));
+  }
+
+  if (tensor.dtype == DType::kUnknown) return;  // of a newer ONNX: carried, never read
+  const bool is_text = tensor.dtype == DType::kString;
+  const uint64_t expected = is_text ? tensor.size : needed;
+  const uint64_t found = is_text ? tensor.strings.size() : tensor.bytes.size();
+  if (found != expected) {
+    throw FormatError(fmt::format("{}[{}] needs {} {}, but there are {}", Name(tensor.dtype),
+                                  fmt::join(tensor.shape, ", "), expected,
+                                  is_text ? "strings" : "bytes", found));
+  }
+}
+
+void AddEntry(Message& message, std::string_view key, const std::string& value) {
+  Message entry;
+  entry.AddBytes(field::entry::kKey, key);
+  entry.AddBytes(field::entry::kValue, value);
+  message.AddMessage(f::kExternalData, entry);
+}
+
+void AddExternal(Message& message, std::string_view bytes, ExternalSink& sink) {
+  // Runtimes map large tensors, which works only from a page boundary.
+  constexpr size_t kPage = 4096;
+  const size_t alignment = bytes.size() >= 256 * kPage ? kPage : 64;
+  sink.content.AddEncoded(std::string(-sink.content.size() % alignment, '\0'));
+  AddEntry(message, "location", sink.file);
+  AddEntry(message, "offset", std::to_string(sink.content.size()));
+  AddEntry(message, "length", std::to_string(bytes.size()));
+  message.AddInteger(f::kDataLocation, 1);
+  sink.content.AddEncoded(bytes);
+}
+
+}  // namespace
+
+Tensor DecodeTensor(std::string_view message, TensorName name,
+                    const std::shared_ptr<const Buffer>& owner, ExternalFiles& files) {
+  auto tensor = std::make_shared<TensorImpl>();
+  tensor->owner = tensor->encoded_owner = owner;
+  Payload payload;
+  try {
+    for (const Field& field : Fields(message)) {
+      bool keep = true;
+      switch (field.number) {
+        case f::kDims:
+          field.AppendIntegers(tensor->shape);
+          break;
+        case f::kDataType:
+          tensor->dtype = ToDType(field.integer());
+          break;
+        case f::kRawData:
+          payload.raw = field.bytes();
+          break;
+        case f::kFloatData:
+        case f::kDoubleData:
+          payload.floats.push_back(field.payload);
+          break;
+        case f::kInt32Data:
+        case f::kInt64Data:
+        case f::kUint64Data:
+          field.AppendIntegers(payload.integers);
+          break;
+        case f::kStringData:
+          tensor->strings.emplace_back(field.bytes());
+          break;
+        case f::kName:
+          keep = name == TensorName::kKeep;
+          break;
+        case f::kExternalData:
+          ReadLocation(field.bytes(), payload.location);
+          keep = false;
+          break;
+        case f::kDataLocation:
+          tensor->external = field.integer() == 1;
+          keep = !tensor->external;
+          break;
+        default:
+          break;
+      }
+      if (keep) tensor->encoded.push_back(field.whole);
+    }
+    const std::optional<int64_t> size = CountElements(tensor->shape);
+    if (!size) {
+      throw FormatError(
+          fmt::format("its shape [{}] is negative or too large", fmt::join(tensor->shape, ", ")));
+    }
+    tensor->size = *size;
+    SetBytes(*tensor, payload, files);
+  } catch (const FormatError& error) {
+    throw FormatError(fmt::format("tensor '{}': {}", FindBytes(message, f::kName), error.what()));
+  }
+  return Tensor(std::move(tensor));
+}
+
+Message EncodeTensor(const Tensor& tensor, std::string_view name, ExternalSink* sink) {
+  const TensorImpl& impl = tensor.impl();
+  Message message;
+  for (std::string_view field : impl.encoded) message.AddEncoded(field);
+  if (impl.encoded.empty()) {
+    for (int64_t size : impl.shape) message.AddInteger(f::kDims, size);
+    message.AddInteger(f::kDataType, static_cast<int64_t>(impl.dtype));
+    for (const std::string& text : impl.strings) message.AddBytes(f::kStringData, text);
+  }
+  message.AddText(f::kName, name);
+  if (impl.external && sink && !impl.bytes.empty()) {
+    AddExternal(message, impl.bytes, *sink);
+  } else if ((impl.external || impl.encoded.empty()) && impl.dtype != DType::kString) {
+    message.AddBytes(f::kRawData, impl.bytes);
+  }
+  return message;
+}
+
+}  // namespace onnxmend

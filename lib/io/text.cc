@@ -1,0 +1,50 @@
+#include "lib/io/text.h"
+
+#include <limits>
+#include <sstream>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <onnx/defs/parser.h>
+#include <onnx/defs/printer.h>
+
+namespace onnxmend {
+
+bool IsTextPath(const std::filesystem::path& path) {
+  return absl::AsciiStrToLower(path.extension().string()) == ".onnxtxt";
+}
+
+absl::StatusOr<std::string> TextToBinary(std::string_view text) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const std::string terminated(text);
+  std::string problem;
+  try {
+    onnx::ModelProto model;
+    onnx::OnnxParser parser(terminated.c_str());
+    const auto status = parser.Parse(model);
+    if (status.IsOK() && parser.EndOfInput()) return model.SerializeAsString();
+    problem = status.IsOK() ? "there is more text after the model" : status.ErrorMessage();
+  } catch (const std::exception& error) {
+    problem = error.what();
+  }
+  return absl::InvalidArgumentError("the text is not ONNX syntax: " +
+                                    absl::StrReplaceAll(problem, {{"\n", " "}, {"\r", ""}}));
+}
+
+absl::StatusOr<std::string> BinaryToText(const std::string& bytes) {
+  onnx::ModelProto model;
+  if (!model.ParseFromString(bytes)) {
+    return absl::InvalidArgumentError("the model is too large or too deeply nested for text");
+  }
+  std::ostringstream text;
+  text.precision(std::numeric_limits<double>::max_digits10);
+  try {
+    text << model << '\n';
+  } catch (const std::exception& error) {
+    return absl::InvalidArgumentError(std::string("the model has no text form: ") + error.what());
+  }
+  return std::move(text).str();
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,17 @@
+// ONNX's text syntax, through libonnx's parser and printer.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include <absl/status/statusor.h>
+
+namespace onnxmend {
+
+bool IsTextPath(const std::filesystem::path& path);
+
+absl::StatusOr<std::string> TextToBinary(std::string_view text);
+absl::StatusOr<std::string> BinaryToText(const std::string& bytes);
+
+}  // namespace onnxmend

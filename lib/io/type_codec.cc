@@ -1,0 +1,106 @@
+#include "lib/io/type_codec.h"
+
+#include "lib/io/fields.h"
+
+namespace onnxmend {
+namespace {
+
+namespace f = field::type;
+
+DeclaredType::Size DecodeSize(std::string_view message) {
+  DeclaredType::Size size;
+  for (const Field& field : Fields(message)) {
+    if (field.number == f::kDimValue) size = field.integer();
+    if (field.number == f::kDimParam) size = std::string(field.bytes());
+  }
+  return size;
+}
+
+DeclaredType DecodeTensorType(std::string_view message) {
+  DeclaredType type{.kind = ValueKind::kTensor};
+  for (const Field& field : Fields(message)) {
+    if (field.number == f::kElement) type.dtype = ToDType(field.integer());
+    if (field.number != f::kShape) continue;
+    type.shape.emplace();
+    for (const Field& dim : Fields(field.bytes())) {
+      if (dim.number == f::kDim) type.shape->push_back(DecodeSize(dim.bytes()));
+    }
+  }
+  return type;
+}
+
+// An Optional may hold a sequence, and either a tensor. Anything deeper is kOther.
+DeclaredType DecodeNested(std::string_view message, bool in_optional, bool in_sequence) {
+  DeclaredType type;
+  for (const Field& field : Fields(message)) {
+    if (field.number == f::kTensor) {
+      type = DecodeTensorType(field.bytes());
+    } else if (field.number == f::kOptional && !in_optional && !in_sequence) {
+      type = DecodeNested(FindBytes(field.bytes(), f::kElement), true, false);
+      type.optional = true;
+    } else if (field.number == f::kSequence && !in_sequence) {
+      type = DecodeNested(FindBytes(field.bytes(), f::kElement), in_optional, true);
+      if (type.kind == ValueKind::kTensor) type.kind = ValueKind::kSequence;
+    } else if (field.number != f::kDenotation) {
+      type = {.kind = ValueKind::kOther};
+    }
+  }
+  return type;
+}
+
+Message Wrap(int number, const Message& content) {
+  Message message;
+  message.AddMessage(number, content);
+  return message;
+}
+
+}  // namespace
+
+DeclaredType DecodeType(std::string_view message) { return DecodeNested(message, false, false); }
+
+Message EncodeType(const DeclaredType& type) {
+  Message tensor;
+  tensor.AddInteger(f::kElement, static_cast<int64_t>(type.dtype));
+  if (type.shape) {
+    Message shape;
+    for (const DeclaredType::Size& size : *type.shape) {
+      Message dim;
+      if (const auto* number = std::get_if<int64_t>(&size)) dim.AddInteger(f::kDimValue, *number);
+      if (const auto* name = std::get_if<std::string>(&size)) dim.AddBytes(f::kDimParam, *name);
+      shape.AddMessage(f::kDim, dim);
+    }
+    tensor.AddMessage(f::kShape, shape);
+  }
+  Message message = Wrap(f::kTensor, tensor);
+  if (type.kind == ValueKind::kSequence) message = Wrap(f::kSequence, Wrap(f::kElement, message));
+  return type.optional ? Wrap(f::kOptional, Wrap(f::kElement, message)) : message;
+}
+
+Declaration DecodeDeclaration(std::string_view message) {
+  Declaration declaration;
+  for (const Field& field : Fields(message)) {
+    if (field.number == field::value_info::kName && !field.bytes().empty()) {
+      declaration.name = field.bytes();
+    } else if (field.number == field::value_info::kType) {
+      declaration.type = DecodeType(field.bytes());
+      declaration.encoded_type = field.bytes();
+    } else {
+      declaration.encoded += field.whole;
+    }
+  }
+  return declaration;
+}
+
+Message EncodeDeclaration(const Declaration& declaration, std::string_view name) {
+  Message message;
+  message.AddEncoded(declaration.encoded);
+  message.AddText(field::value_info::kName, name);
+  if (declaration.encoded_type) {
+    message.AddBytes(field::value_info::kType, *declaration.encoded_type);
+  } else if (declaration.type.kind != ValueKind::kUnknown) {
+    message.AddMessage(field::value_info::kType, EncodeType(declaration.type));
+  }
+  return message;
+}
+
+}  // namespace onnxmend

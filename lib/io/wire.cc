@@ -1,0 +1,157 @@
+#include "lib/io/wire.h"
+
+#include "lib/io/fields.h"
+
+namespace onnxmend {
+namespace {
+
+constexpr size_t kSmallestReference = 4096;
+
+[[noreturn]] void Truncated() { throw FormatError("the file is truncated or damaged"); }
+[[noreturn]] void Malformed() { throw FormatError("the file is damaged or is not an ONNX model"); }
+
+uint64_t TakeVarint(std::string_view& rest) {
+  uint64_t value = 0;
+  for (int shift = 0; shift < 70; shift += 7) {
+    if (rest.empty()) Truncated();
+    const auto byte = static_cast<uint8_t>(rest.front());
+    rest.remove_prefix(1);
+    value |= static_cast<uint64_t>(byte & 0x7F) << shift;
+    if (byte < 0x80) return value;
+  }
+  Malformed();
+}
+
+std::string_view TakeBytes(std::string_view& rest, uint64_t count) {
+  if (count > rest.size()) Truncated();
+  const std::string_view taken = rest.substr(0, count);
+  rest.remove_prefix(count);
+  return taken;
+}
+
+}  // namespace
+
+int64_t Field::integer() const {
+  if (type != WireType::kVarint) Malformed();
+  return static_cast<int64_t>(varint);
+}
+
+std::string_view Field::bytes() const {
+  if (type != WireType::kBytes) Malformed();
+  return payload;
+}
+
+void Field::AppendIntegers(std::vector<int64_t>& values) const {
+  if (type == WireType::kVarint) return values.push_back(integer());
+  for (std::string_view rest = bytes(); !rest.empty();) {
+    values.push_back(static_cast<int64_t>(TakeVarint(rest)));
+  }
+}
+
+Fields& Fields::operator++() {
+  done_ = rest_.empty();
+  if (done_) return *this;
+  const std::string_view start = rest_;
+  const uint64_t tag = TakeVarint(rest_);
+  if (tag < 8 || tag > UINT32_MAX) Malformed();
+  field_ = {.number = static_cast<int>(tag >> 3), .type = static_cast<WireType>(tag & 7)};
+  switch (field_.type) {
+    case WireType::kVarint:
+      field_.varint = TakeVarint(rest_);
+      break;
+    case WireType::kFixed64:
+      field_.payload = TakeBytes(rest_, 8);
+      break;
+    case WireType::kFixed32:
+      field_.payload = TakeBytes(rest_, 4);
+      break;
+    case WireType::kBytes: {
+      const uint64_t size = TakeVarint(rest_);
+      field_.payload = TakeBytes(rest_, size);
+      break;
+    }
+    default:
+      Malformed();
+  }
+  field_.whole = start.substr(0, start.size() - rest_.size());
+  return *this;
+}
+
+std::string_view FindBytes(std::string_view message, int number) {
+  std::string_view found;
+  for (const Field& field : Fields(message)) {
+    if (field.number == number) found = field.bytes();
+  }
+  return found;
+}
+
+std::pair<std::string_view, std::string_view> DecodeEntry(std::string_view message) {
+  return {FindBytes(message, field::entry::kKey), FindBytes(message, field::entry::kValue)};
+}
+
+void Message::AddVarint(uint64_t value) {
+  for (; value >= 0x80; value >>= 7) text_.push_back(static_cast<char>(value | 0x80));
+  text_.push_back(static_cast<char>(value));
+}
+
+void Message::AddTag(int number, WireType type) {
+  AddVarint(static_cast<uint64_t>(number) << 3 | static_cast<uint64_t>(type));
+}
+
+void Message::AddInteger(int number, int64_t value) {
+  AddTag(number, WireType::kVarint);
+  AddVarint(static_cast<uint64_t>(value));
+}
+
+void Message::AddFloat(int number, float value) {
+  AddTag(number, WireType::kFixed32);
+  text_.append(reinterpret_cast<const char*>(&value), sizeof(value));
+}
+
+void Message::AddBytes(int number, std::string_view bytes) {
+  AddTag(number, WireType::kBytes);
+  AddVarint(bytes.size());
+  AddEncoded(bytes);
+}
+
+void Message::AddText(int number, std::string_view text) {
+  if (!text.empty()) AddBytes(number, text);
+}
+
+void Message::AddMessage(int number, const Message& message) {
+  AddTag(number, WireType::kBytes);
+  AddVarint(message.size());
+  for (const Reference& reference : message.references_) {
+    references_.push_back({text_.size() + reference.position, reference.bytes});
+  }
+  referred_size_ += message.referred_size_;
+  text_ += message.text_;
+}
+
+void Message::AddEncoded(std::string_view fields) {
+  if (fields.size() < kSmallestReference) {
+    text_ += fields;
+  } else {
+    references_.push_back({text_.size(), fields});
+    referred_size_ += fields.size();
+  }
+}
+
+void Message::ForEachPiece(const std::function<void(std::string_view)>& visit) const {
+  size_t done = 0;
+  for (const Reference& reference : references_) {
+    visit(std::string_view(text_).substr(done, reference.position - done));
+    visit(reference.bytes);
+    done = reference.position;
+  }
+  visit(std::string_view(text_).substr(done));
+}
+
+std::string Message::Flatten() const {
+  std::string bytes;
+  bytes.reserve(size());
+  ForEachPiece([&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+}  // namespace onnxmend

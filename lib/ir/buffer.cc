@@ -1,0 +1,59 @@
+#include "lib/ir/buffer.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include <absl/cleanup/cleanup.h>
+
+namespace onnxmend {
+namespace {
+
+absl::Status LastError() {
+  return {absl::ErrnoToStatusCode(errno), std::generic_category().message(errno)};
+}
+
+absl::StatusOr<std::string> ReadAll(int file) {
+  std::string bytes;
+  std::array<char, 65536> block{};
+  while (true) {
+    const ssize_t count = read(file, block.data(), block.size());
+    if (count == 0) return bytes;
+    if (count < 0 && errno != EINTR) return LastError();
+    if (count > 0) bytes.append(block.data(), count);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<const Buffer>> Buffer::Map(const std::filesystem::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return LastError();
+  const absl::Cleanup close_file = [file] { close(file); };
+
+  struct stat info{};
+  if (fstat(file, &info) != 0) return LastError();
+  if (!S_ISREG(info.st_mode) || info.st_size == 0) {
+    absl::StatusOr<std::string> bytes = ReadAll(file);
+    if (!bytes.ok()) return bytes.status();
+    return std::make_shared<const Buffer>(*std::move(bytes));
+  }
+
+  void* start = mmap(nullptr, info.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+  if (start == MAP_FAILED) return LastError();
+  auto buffer = std::make_shared<Buffer>("");
+  buffer->bytes_ = {static_cast<const char*>(start), static_cast<size_t>(info.st_size)};
+  buffer->mapped_ = true;
+  return buffer;
+}
+
+Buffer::~Buffer() {
+  if (mapped_) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+}
+
+}  // namespace onnxmend

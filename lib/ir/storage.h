@@ -1,0 +1,218 @@
+// What the handles of onnxmend/ir.h point to. Only lib/ includes this.
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "lib/ir/buffer.h"
+#include "onnxmend/ir.h"
+
+namespace onnxmend {
+
+class Builder;
+struct Analysis;
+
+// Subgraphs and calls may nest this deep. Real models stay below ten.
+constexpr int kMaxNesting = 64;
+
+// Wherever a struct below has `encoded` bytes, they are protobuf fields that the IR does not model
+// or that hold their default. They are written first, so that a modelled field overrides them.
+
+struct AttributeEncoding {
+  static std::string& Of(Attribute& attribute) { return attribute.encoded_; }
+  static const std::string& Of(const Attribute& attribute) { return attribute.encoded_; }
+};
+
+// A ValueInfoProto.
+struct Declaration {
+  std::string name;
+  DeclaredType type;
+  // The TypeProto as it was read, until `type` is changed.
+  std::optional<std::string_view> encoded_type;
+  std::string encoded;
+  // Null in a value_info entry that names no value.
+  ValueImpl* value = nullptr;
+};
+
+// The node in the file that a node is, or stands in for.
+struct Origin {
+  std::string name;
+  std::string_view doc_string;
+  std::vector<std::pair<std::string_view, std::string_view>> metadata;
+  std::string encoded;
+};
+
+struct ValueImpl {
+  struct Reader {
+    NodeImpl* node;
+    int index;
+  };
+
+  int64_t id = 0;
+  std::string name;
+  GraphImpl* graph = nullptr;
+  NodeImpl* producer = nullptr;
+  int index = 0;
+  std::vector<Reader> readers;
+  int output_uses = 0;
+  bool is_input = false;
+  bool erased = false;
+  std::optional<Tensor> initializer;
+  // Named by a part of the file that the IR keeps encoded, so neither renamed nor removed.
+  bool pinned = false;
+  Declaration* declaration = nullptr;
+
+  Facts facts;
+  bool has_facts = false;
+};
+
+struct NodeImpl {
+  struct Input {
+    ValueImpl* value = nullptr;
+    // Its place in value->readers, so that a use is removed in constant time.
+    int reader = 0;
+  };
+
+  std::string op_type;
+  std::string domain;
+  std::string name;
+  int opset = 0;
+  std::vector<Input> inputs;
+  std::vector<ValueImpl*> outputs;
+  Attributes attributes;
+  // Which overload of a local function it calls.
+  std::string overload;
+
+  std::shared_ptr<const Origin> origin;
+  // Of the nodes that replace one, only the last is written with its doc string and metadata.
+  bool writes_origin = false;
+  // False until a new node has been named after its origin.
+  bool named = false;
+
+  GraphImpl* graph = nullptr;
+  NodeImpl* previous = nullptr;
+  NodeImpl* next = nullptr;
+  bool erased = false;
+
+  // Caches of the layers above, reset by every edit.
+  const Schema* schema = nullptr;
+  bool has_schema = false;
+  bool stale = true;
+  bool well_formed = false;
+  // Inferred while it was tentative, and worth inferring again once it is part of the model.
+  bool may_learn_more = false;
+  // For an If: whether the one branch that can run is the first.
+  std::optional<bool> decided;
+  // Why it cannot run, where inference has proven that.
+  std::string failure;
+
+  // Why a pattern last declined to rewrite it.
+  std::string decline_reason;
+  // How many rewrites of the running pass led to it.
+  int generation = 0;
+};
+
+struct GraphImpl {
+  ModelImpl* model = nullptr;
+  NodeImpl* parent = nullptr;
+  // How many If, Loop and Scan nodes enclose it.
+  int depth = 0;
+  std::string name;
+  std::vector<ValueImpl*> inputs;
+  // May hold erased values.
+  std::vector<ValueImpl*> initializers;
+  std::vector<Declaration*> value_info;
+  std::vector<Declaration*> outputs;
+  NodeImpl* first = nullptr;
+  // Ends the list of nodes, and reads the graph's outputs as its inputs.
+  NodeImpl* end = nullptr;
+  // The file's order, if that was not topological. It is written back until a pass edits the model.
+  std::vector<NodeImpl*> file_order;
+  std::string encoded;
+
+  // Conditions that hold while it runs, and whether it holds a stale node.
+  std::vector<Dim> conditions;
+  bool stale = true;
+};
+
+struct OpsetImport {
+  std::string domain;
+  int64_t version = 0;
+  std::string encoded;
+};
+
+// Passes inline or remove a function but never edit it, so it is written as it was read.
+struct Function {
+  std::string domain;
+  std::string name;
+  std::string overload;
+  GraphImpl* body = nullptr;
+  Attributes defaults;
+  std::vector<OpsetImport> imports;
+  std::string_view encoded;
+};
+
+struct ModelImpl {
+  int64_t ir_version = 0;
+  std::vector<OpsetImport> imports;
+  GraphImpl* graph = nullptr;
+  std::vector<Function> functions;
+  absl::flat_hash_map<std::string, size_t> function_index;
+  std::string_view producer_name;
+  std::string_view producer_version;
+  // Training updates initializers, so they are no constants then.
+  bool has_training_info = false;
+  std::string encoded;
+
+  // Keep the string_views above valid.
+  std::vector<std::shared_ptr<const Buffer>> buffers;
+  std::filesystem::path source_path;
+  std::vector<std::filesystem::path> external_files;
+
+  // Erased things stay here, so a handle never dangles.
+  std::deque<ValueImpl> values;
+  std::deque<NodeImpl> nodes;
+  std::deque<GraphImpl> graphs;
+  std::deque<Declaration> declarations;
+
+  std::shared_ptr<Analysis> analysis;
+  bool trust_declared_shapes = false;
+  // Serves the operators on Value while a pattern runs.
+  Builder* builder = nullptr;
+  // Small constants that builders have made, by content.
+  absl::flat_hash_map<std::string, ValueImpl*> constants;
+};
+
+GraphImpl* NewGraph(ModelImpl& model, int depth);
+ValueImpl* NewValue(GraphImpl& graph, std::string name = "");
+// The node is in no graph's list until it is linked.
+NodeImpl* NewNode(GraphImpl& graph, std::string op_type);
+ValueImpl* AddOutput(NodeImpl& node, std::string name = "");
+void LinkBefore(NodeImpl& node, NodeImpl& position);
+void AdoptSubgraphs(NodeImpl& node);
+Declaration* NewDeclaration(ModelImpl& model, Declaration declaration = {});
+void AddGraphOutput(GraphImpl& graph, ValueImpl* value, Declaration declaration = {});
+ValueImpl* AddInitializer(GraphImpl& graph, Tensor tensor, std::string name = "");
+
+// Tells inference to look at the node again.
+void MarkStale(NodeImpl& node);
+void MarkReadersStale(const ValueImpl& value);
+
+bool IsDefaultDomain(std::string_view domain);
+int ImportedVersion(const std::vector<OpsetImport>& imports, std::string_view domain);
+const Function* FindFunction(const NodeImpl& call);
+void IndexFunctions(ModelImpl& model);
+// An initializer that no caller can override.
+bool IsWeight(const ValueImpl& value);
+// The main graph and all that it holds, outer ones first.
+std::vector<GraphImpl*> AllGraphs(GraphImpl& root);
+
+}  // namespace onnxmend

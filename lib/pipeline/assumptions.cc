@@ -1,0 +1,50 @@
+#include "lib/pipeline/assumptions.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace onnxmend {
+
+bool Options::Assumes(std::string_view name) const { return std::ranges::count(assume, name) > 0; }
+
+const std::vector<Assumption>& KnownAssumptions() {
+  static const std::vector<Assumption> kKnown = {
+      {"declared-shapes",
+       "the file's types and shapes are right for the outputs of unknown operators"},
+      {"float32", "float is precise enough where the target cannot compute in double"},
+      {"frozen-weights", "no caller overrides the weights that are listed as inputs"},
+      {"maskrcnn-benchmark", "a bare nms node is maskrcnn-benchmark's, as it runs on the CPU"},
+      {"torchvision", "a bare nms node is torchvision's"},
+  };
+  return kKnown;
+}
+
+absl::StatusOr<std::vector<std::string>> ListAssumptions(const Options& options) {
+  std::vector<std::string> lines;
+  std::string names;
+  for (const Assumption& known : KnownAssumptions()) {
+    names += fmt::format("{}{}", names.empty() ? "" : ", ", known.name);
+    if (options.Assumes(known.name))
+      lines.push_back(fmt::format("{} (--assume {})", known.meaning, known.name));
+  }
+  for (const std::string& name : options.assume) {
+    if (std::ranges::count(KnownAssumptions(), name, &Assumption::name) > 0) continue;
+    return absl::InvalidArgumentError(
+        fmt::format("there is no assumption '{}'; choose from {}", name, names));
+  }
+  if (options.Assumes("maskrcnn-benchmark") && options.Assumes("torchvision")) {
+    return absl::InvalidArgumentError("nms cannot be both maskrcnn-benchmark's and torchvision's");
+  }
+  if (options.roi_align != RoiAlignMode::kAsStated) {
+    lines.push_back(
+        fmt::format("every RoiAlign in the file was meant to be {0} (--roi-align {0})",
+                    options.roi_align == RoiAlignMode::kAligned ? "aligned" : "unaligned"));
+  }
+  for (const std::string& shape : options.input_shapes) {
+    lines.push_back(fmt::format("the input always has this shape (--input-shape {})", shape));
+  }
+  return lines;
+}
+
+}  // namespace onnxmend

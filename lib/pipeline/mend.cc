@@ -1,0 +1,106 @@
+#include "onnxmend/mend.h"
+
+#include <algorithm>
+#include <map>
+
+#include "lib/opsets/convert.h"
+#include "lib/pipeline/assumptions.h"
+#include "lib/rewrite/pass_manager.h"
+#include "lib/targets/diagnosis.h"
+
+namespace onnxmend {
+namespace {
+
+using Traces = std::vector<TracedFinding>;
+
+int64_t CountNodes(const Model& model) { return std::ssize(model.graph().AllNodes()); }
+
+void TrustDeclarations(Model& model, bool trust) {
+  if (std::exchange(model.impl().trust_declared_shapes, trust) == trust) return;
+  for (Node node : model.graph().AllNodes()) MarkStale(*node.impl());
+}
+
+absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const Registry& registry,
+                                    Traces& left) {
+  absl::StatusOr<std::vector<std::string>> assumptions = ListAssumptions(options);
+  if (!assumptions.ok()) return assumptions.status();
+  Report report{.target = options.target.name(),
+                .nodes_before = CountNodes(model),
+                .assumptions = *std::move(assumptions)};
+  TrustDeclarations(model, options.Assumes("declared-shapes"));
+  const Traces about_the_export = Trace(model, options, RuleSet::kAboutTheExport);
+
+  absl::StatusOr<std::vector<Change>> changes = RunPasses(model, options, registry, ConvertToOpset);
+  if (!changes.ok()) return changes.status();
+  report.changes = *std::move(changes);
+  report.nodes_after = CountNodes(model);
+  left = Trace(model, options, RuleSet::kAboutTheModel);
+  left.insert(left.end(), about_the_export.begin(), about_the_export.end());
+  for (const TracedFinding& traced : left) report.findings.push_back(traced.finding);
+  return report;
+}
+
+absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options,
+                                      const Registry& registry) {
+  Model trial = model.Clone();
+  Traces left;
+  absl::StatusOr<Report> report = MendAndTrace(trial, options, registry, left);
+  if (!report.ok()) return report;
+  report->nodes_after = report->nodes_before;
+  report->changes.clear();
+  report->findings.clear();
+
+  // A node counts as repaired if no blocker goes back to it; the whole model, rule by rule.
+  auto key = [](const TracedFinding& traced) {
+    const bool by_rule = !traced.origin || !traced.finding.is_blocker();
+    return std::pair(traced.origin, by_rule ? traced.finding.rule : "");
+  };
+  std::map<std::pair<const Origin*, std::string>, std::pair<const Finding*, bool>> remaining;
+  for (const TracedFinding& traced : left)
+    remaining.try_emplace(key(traced), &traced.finding, false);
+  for (TracedFinding& traced : Trace(model, options, RuleSet::kAll)) {
+    const auto found = remaining.find(key(traced));
+    traced.finding.repairable = found == remaining.end();
+    if (found != remaining.end()) {
+      const Finding& after = *found->second.first;
+      found->second.second = true;
+      traced.finding.reason =
+          after.reason.empty() && after.rule != traced.finding.rule ? after.detail : after.reason;
+    }
+    report->findings.push_back(std::move(traced.finding));
+  }
+  // Some blockers show only once those before them are gone.
+  for (TracedFinding& traced : left) {
+    if (!traced.finding.is_blocker() || remaining.at(key(traced)).second) continue;
+    traced.finding.repairable = false;
+    report->findings.push_back(std::move(traced.finding));
+  }
+  std::ranges::stable_sort(report->findings, {}, &Finding::severity);
+  return report;
+}
+
+template <typename Job>
+absl::StatusOr<Report> WithoutExceptions(Job job) {
+  try {
+    return job();
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Report> Mend(Model& model, const Options& options, const Registry& registry) {
+  Traces left;
+  return WithoutExceptions([&] { return MendAndTrace(model, options, registry, left); });
+}
+
+absl::StatusOr<Report> Check(const Model& model, const Options& options, const Registry& registry) {
+  return WithoutExceptions([&] { return CheckByMending(model, options, registry); });
+}
+
+std::string_view LibraryVersion() { return ONNXMEND_VERSION; }
+
+}  // namespace onnxmend

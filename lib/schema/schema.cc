@@ -1,0 +1,99 @@
+#include "onnxmend/schema.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "lib/ir/storage.h"
+
+namespace onnxmend {
+namespace {
+
+const Schema::Parameter* ParameterAt(const std::vector<Schema::Parameter>& parameters, int index) {
+  if (index < std::ssize(parameters)) return &parameters[index];
+  return !parameters.empty() && parameters.back().variadic ? &parameters.back() : nullptr;
+}
+
+}  // namespace
+
+bool Schema::Parameter::Allows(DType dtype) const {
+  return std::ranges::find(dtypes, dtype) != dtypes.end();
+}
+
+const Schema::Parameter* Schema::input(int index) const { return ParameterAt(inputs, index); }
+const Schema::Parameter* Schema::output(int index) const { return ParameterAt(outputs, index); }
+
+const Schema::AttributeSpec* Schema::FindAttribute(std::string_view name) const {
+  auto found = std::ranges::find(attributes, name, &AttributeSpec::name);
+  return found == attributes.end() ? nullptr : &*found;
+}
+
+const Schema* Node::schema() const {
+  if (!impl_) return nullptr;
+  if (!impl_->has_schema) {
+    impl_->schema = FindSchema(op_type(), opset(), domain());
+    impl_->has_schema = true;
+  }
+  return impl_->schema;
+}
+
+std::optional<std::string> FindSignatureError(Node node, const Schema& schema) {
+  if (node.num_inputs() < schema.min_inputs || node.num_inputs() > schema.max_inputs) {
+    return fmt::format("it cannot have {} inputs", node.num_inputs());
+  }
+  if (node.num_outputs() < schema.min_outputs || node.num_outputs() > schema.max_outputs) {
+    return fmt::format("it cannot have {} outputs", node.num_outputs());
+  }
+  for (int i = 0; i < node.num_inputs(); ++i) {
+    if (node.input(i) || schema.input(i)->optional) continue;
+    return fmt::format("its input '{}' is missing", schema.input(i)->name);
+  }
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    if (node.output(i) || schema.output(i)->optional || schema.output(i)->variadic) continue;
+    return fmt::format("its output '{}' is missing", schema.output(i)->name);
+  }
+  for (const Attribute& attribute : node.attributes()) {
+    const Schema::AttributeSpec* spec = schema.FindAttribute(attribute.name());
+    // The standard leaves names with two leading underscores to tools.
+    if (!spec && attribute.name().starts_with("__")) continue;
+    if (!spec) return fmt::format("it cannot have an attribute '{}'", attribute.name());
+    if (spec->data_index == attribute.data().index()) continue;
+    return fmt::format("its attribute '{}' has the wrong type", attribute.name());
+  }
+  for (const Schema::AttributeSpec& spec : schema.attributes) {
+    if (!spec.required || node.FindAttribute(spec.name)) continue;
+    return fmt::format("its attribute '{}' is missing", spec.name);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> FindTypeError(Node node, const Schema& schema) {
+  std::vector<std::pair<std::string_view, DType>> bound;
+  auto check = [&](Value value, const Schema::Parameter* parameter) -> std::optional<std::string> {
+    const DType dtype = value.dtype();
+    if (!parameter || dtype == DType::kUnknown) return std::nullopt;
+    if (!parameter->Allows(dtype)) {
+      return fmt::format("its '{}' cannot be {}", parameter->name, Name(dtype));
+    }
+    if (value.facts().kind == ValueKind::kSequence && !parameter->takes_sequence) {
+      return fmt::format("its '{}' cannot be a sequence", parameter->name);
+    }
+    if (!parameter->homogeneous) return std::nullopt;
+    for (auto [variable, earlier] : bound) {
+      if (variable != parameter->type_variable) continue;
+      if (earlier == dtype) return std::nullopt;
+      return fmt::format("it mixes {} and {}", Name(earlier), Name(dtype));
+    }
+    bound.emplace_back(parameter->type_variable, dtype);
+    return std::nullopt;
+  };
+  for (int i = 0; i < node.num_inputs(); ++i) {
+    if (auto error = check(node.input(i), schema.input(i))) return error;
+  }
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    if (auto error = check(node.output(i), schema.output(i))) return error;
+  }
+  return std::nullopt;
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,102 @@
+#include "onnxmend/diagnose.h"
+
+#include <algorithm>
+
+#include "lib/rewrite/driver.h"
+#include "lib/shapes/inference.h"
+#include "lib/targets/diagnosis.h"
+#include "lib/targets/provenance.h"
+#include "lib/targets/rule.h"
+#include "onnxmend/analysis.h"
+
+namespace onnxmend {
+namespace {
+
+// The model as the target reads it, if that is not how it stands.
+std::optional<Model> AsTargetSeesIt(const Model& model, const Options& options) {
+  const bool freezes = !options.target.IsOnnxRuntime() && model.ir_version() >= 4 &&
+                       std::ranges::any_of(model.graph().inputs(),
+                                           [](Value v) { return v.initializer().has_value(); });
+  if (!freezes && !model.has_functions()) return std::nullopt;
+  Model copy = model.Clone();
+  if (freezes) copy.graph().FreezeInitializers();
+  auto inline_call = [](Node node, Builder& b) -> Outcome {
+    return node.callee() ? Outcome(b.InlineDefinition(node)) : NoMatch();
+  };
+  ApplyPatterns(copy, options, {{{}, "", inline_call}}, [](std::string_view) {}).IgnoreError();
+  return copy;
+}
+
+TracedFinding MakeFinding(const Rule& rule, Node node, std::string detail) {
+  Finding finding{.severity = rule.severity,
+                  .rule = std::string(rule.id),
+                  .title = std::string(rule.title),
+                  .runtime_message = std::string(rule.message),
+                  .detail = std::move(detail)};
+  if (!node) return {finding};
+  finding.op_type = node.op_type();
+  finding.node = node.name().empty() ? node.output().name() : node.name();
+  finding.module = ModuleOf(*node.impl()->origin);
+  finding.source = SourceLineOf(*node.impl()->origin);
+  finding.reason = node.impl()->decline_reason;
+  return {finding, node.impl()->origin.get()};
+}
+
+bool Concerns(const Rule& rule, Node node) {
+  if (rule.op_types.empty()) return true;
+  return node.impl()->well_formed && node.domain().empty() &&
+         std::ranges::count(rule.op_types, node.op_type()) > 0;
+}
+
+}  // namespace
+
+const Rules& AllRules() {
+  static const Rules* const rules = [] {
+    auto* all = new Rules;
+    AddStandardRules(*all);
+    AddControlFlowRules(*all);
+    AddDetectionRules(*all);
+    AddTensorRTRules(*all);
+    return all;
+  }();
+  return *rules;
+}
+
+std::vector<TracedFinding> Trace(const Model& model, const Options& options, RuleSet rules) {
+  const std::optional<Model> copy = AsTargetSeesIt(model, options);
+  const Model& seen = copy ? *copy : model;
+  Refresh(seen.impl());
+  const std::vector<Value> shape_tensors = FindShapeTensors(seen.graph());
+  const Survey survey{seen, options, options.target, {shape_tensors.begin(), shape_tensors.end()}};
+  const std::vector<Node> nodes = seen.graph().AllNodes();
+
+  std::vector<TracedFinding> findings;
+  for (const Rule& rule : AllRules()) {
+    if (rules != RuleSet::kAll && rule.about_the_export != (rules == RuleSet::kAboutTheExport))
+      continue;
+    if (rule.applies && !rule.applies(options.target)) continue;
+    if (rule.check_model) {
+      if (Detail detail = rule.check_model({model, options, options.target, {}})) {
+        findings.push_back(MakeFinding(rule, {}, *std::move(detail)));
+      }
+      continue;
+    }
+    for (Node node : nodes) {
+      if (Detail detail = Concerns(rule, node) ? rule.check_node(node, survey) : std::nullopt) {
+        findings.push_back(MakeFinding(rule, node, *std::move(detail)));
+      }
+    }
+  }
+  std::ranges::stable_sort(findings, {},
+                           [](const TracedFinding& traced) { return traced.finding.severity; });
+  return findings;
+}
+
+std::vector<Finding> Diagnose(const Model& model, const Options& options) {
+  std::vector<Finding> findings;
+  for (TracedFinding& traced : Trace(model, options, RuleSet::kAll))
+    findings.push_back(std::move(traced.finding));
+  return findings;
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,100 @@
+#include <fmt/format.h>
+
+#include "lib/targets/rule.h"
+#include "onnxmend/analysis.h"
+
+namespace onnxmend {
+namespace {
+
+Detail IfYields(Node node, Agreement lowest, Agreement highest) {
+  std::string types;
+  const Agreement agreement = CompareBranches(node, &types);
+  return DetailIf(agreement >= lowest && agreement <= highest, "it yields " + types);
+}
+
+Detail MixedTypes(Node node, const Survey& /*unused*/) {
+  if (node.output().dtype() != DType::kUnknown && node.num_outputs() == 1) return std::nullopt;
+  return IfYields(node, Agreement::kTypesDiffer, Agreement::kTypesDiffer);
+}
+
+// A branch that squeezes what the other passes on is uneven whatever the rank is.
+bool IsSqueezeGuard(Node node) {
+  const Node a = node.GetGraph("then_branch").outputs().at(0).producer();
+  const Node b = node.GetGraph("else_branch").outputs().at(0).producer();
+  return a.input(0) == b.input(0) &&
+         ((a.Is("Squeeze") && b.Is("Identity")) || (a.Is("Identity") && b.Is("Squeeze")));
+}
+
+Detail Uneven(Node node, const Survey& survey) {
+  // The parser drops a branch only for a literal condition.
+  if (node.input(0).is_literal()) return std::nullopt;
+  std::string types;
+  const Agreement agreement = CompareBranches(node, &types);
+  if (agreement == Agreement::kUnknown && IsSqueezeGuard(node)) return "only one branch squeezes";
+  const bool too_different =
+      agreement == Agreement::kRanksDiffer ||
+      (agreement == Agreement::kEqualRanks && survey.target.needs_equal_branch_shapes());
+  return DetailIf(too_different, "it yields " + types);
+}
+
+Detail MaybeUneven(Node node, const Survey& /*unused*/) {
+  if (node.input(0).is_literal() || IsSqueezeGuard(node)) return std::nullopt;
+  return IfYields(node, Agreement::kUnknown, Agreement::kUnknown);
+}
+
+Detail ChangingShape(Node node, const Survey& /*unused*/) {
+  const Graph body = node.GetGraph("body");
+  for (int i = 2; i < node.num_inputs(); ++i) {
+    const Value before = body.inputs().at(i);
+    const Value after = body.outputs().at(i - 1);
+    if (!before.rank() || !after.rank() || before.shape() == after.shape()) continue;
+    for (int axis = 0; axis < std::min(*before.rank(), *after.rank()); ++axis) {
+      // Sizes that are merely not proven equal are given the benefit of the doubt.
+      const Dim old_size = (*before.shape())[axis];
+      const Dim new_size = (*after.shape())[axis];
+      if (old_size == new_size ||
+          !(Proven(AtLeast(new_size, old_size)) || Proven(AtLeast(old_size, new_size))))
+        continue;
+      return fmt::format("it carries {} on as {}", ToString(before.facts()),
+                         ToString(after.facts()));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void AddControlFlowRules(Rules& rules) {
+  auto needs_even_ifs = [](const Target& target) { return target.needs_equal_branch_ranks(); };
+  const std::string_view message = "IIfConditionalOutputLayer inputs must have the same shape";
+  const std::string_view source = "NvInfer.h, IIfConditional::addOutput; OpenVINO's op/if.cpp";
+  rules.push_back({.id = "if-types",
+                   .title = "If whose branches differ in type",
+                   .message = "Mismatched tensor element type",
+                   .source = "the ONNX standard",
+                   .op_types = {"If"},
+                   .check_node = MixedTypes});
+  rules.push_back({.id = "uneven-if",
+                   .title = "If whose branches differ in shape",
+                   .message = message,
+                   .source = source,
+                   .applies = needs_even_ifs,
+                   .op_types = {"If"},
+                   .check_node = Uneven});
+  rules.push_back({.id = "maybe-uneven-if",
+                   .title = "If whose branches may differ in shape",
+                   .severity = Severity::kWarning,
+                   .message = message,
+                   .source = source,
+                   .applies = needs_even_ifs,
+                   .op_types = {"If"},
+                   .check_node = MaybeUneven});
+  rules.push_back({.id = "growing-loop",
+                   .title = "Loop whose carried value changes shape",
+                   .source = "onnx-tensorrt, docs/operators.md",
+                   .applies = OnTensorRT,
+                   .op_types = {"Loop"},
+                   .check_node = ChangingShape});
+}
+
+}  // namespace onnxmend

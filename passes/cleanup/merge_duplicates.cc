@@ -1,0 +1,97 @@
+// Besides saving work, this is what shows that two NonZero nodes on one mask count alike.
+#include <absl/container/flat_hash_map.h>
+#include <absl/hash/hash.h>
+
+#include "onnxmend/analysis.h"
+#include "onnxmend/schema.h"
+#include "passes/passes.h"
+
+namespace onnxmend {
+namespace {
+
+// Exporters write a Constant for each use, so small ones are compared by content.
+const Tensor* SmallConstant(Value value) {
+  constexpr size_t kLargestCompared = 256;
+  const std::optional<Tensor>& tensor = value.constant();
+  return tensor && tensor->bytes().size() <= kLargestCompared ? &*tensor : nullptr;
+}
+
+size_t HashOf(const Attribute& attribute) {
+  if (const auto* number = attribute.get<int64_t>()) return absl::HashOf(*number);
+  if (const auto* number = attribute.get<float>()) return absl::HashOf(*number);
+  if (const auto* list = attribute.get<Ints>()) return absl::HashOf(*list);
+  return 0;
+}
+
+size_t HashOf(Node node) {
+  size_t hash = absl::HashOf(node.op_type());
+  for (Value input : node.inputs()) {
+    const Tensor* tensor = SmallConstant(input);
+    hash = tensor ? absl::HashOf(hash, tensor->bytes()) : absl::HashOf(hash, input);
+  }
+  for (const Attribute& attribute : node.attributes()) hash += HashOf(attribute);
+  return hash;
+}
+
+bool ComputeTheSame(Node a, Node b) {
+  if (a.schema() != b.schema() || a.num_inputs() != b.num_inputs() ||
+      a.num_outputs() != b.num_outputs() || a.attributes().size() != b.attributes().size()) {
+    return false;
+  }
+  for (int i = 0; i < a.num_inputs(); ++i) {
+    const Tensor* x = SmallConstant(a.input(i));
+    const Tensor* y = SmallConstant(b.input(i));
+    if (x && y ? *x != *y : a.input(i) != b.input(i)) return false;
+  }
+  for (int i = 0; i < a.num_outputs(); ++i) {
+    if (!a.output(i) != !b.output(i)) return false;
+  }
+  for (const Attribute& attribute : a.attributes()) {
+    const Attribute* other = b.FindAttribute(attribute.name());
+    if (!other || attribute.get<Attribute::Opaque>() || other->data() != attribute.data())
+      return false;
+  }
+  return true;
+}
+
+bool IsVisibleIn(Node earlier, Graph graph) {
+  for (; graph; graph = graph.parent().graph()) {
+    if (graph == earlier.graph()) return true;
+  }
+  return false;
+}
+
+bool CanMerge(Node node) {
+  // Runtimes fuse each quantized operator with Q and DQ nodes of its own.
+  if (node.Is("QuantizeLinear") || node.Is("DequantizeLinear")) return false;
+  if (node.Is("Constant") || node.Is("Identity")) return false;
+  for (Value output : node.outputs()) {
+    if (output.is_output()) return false;
+  }
+  return node.schema() && node.subgraphs().empty() && !HasEffects(node);
+}
+
+absl::StatusOr<bool> Run(PassContext& context) {
+  absl::flat_hash_map<size_t, std::vector<Node>> seen;
+  auto merge = [&](Node node, Builder&) -> Outcome {
+    if (!CanMerge(node)) return NoMatch();
+    std::vector<Node>& candidates = seen[HashOf(node)];
+    std::erase_if(candidates,
+                  [&](Node old) { return old.is_erased() || !IsVisibleIn(old, node.graph()); });
+    for (Node candidate : candidates) {
+      if (ComputeTheSame(candidate, node)) return candidate.outputs();
+    }
+    candidates.push_back(node);
+    return NoMatch();
+  };
+  return context.Apply({{{}, "duplicate node merged", merge}});
+}
+
+}  // namespace
+
+Pass MergeDuplicates() {
+  return {"merge-duplicates", "Computes once what several nodes compute from the same inputs.",
+          Run};
+}
+
+}  // namespace onnxmend

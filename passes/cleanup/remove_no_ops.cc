@@ -1,0 +1,84 @@
+#include <algorithm>
+
+#include "passes/passes.h"
+
+namespace onnxmend {
+namespace {
+
+bool KeepsShape(Node node) {
+  return node.input(0).rank() && node.input(0).shape() == node.output().shape();
+}
+
+bool AllEqual(const std::optional<Ints>& list, int64_t number) {
+  return list && std::ranges::count(*list, number) == std::ssize(*list);
+}
+
+Outcome InputIf(bool is_no_op, Node node) { return is_no_op ? Outcome(node.input(0)) : NoMatch(); }
+
+Outcome SameShape(Node node, Builder& /*unused*/) {
+  // There it tells the target that two branches have one shape.
+  if (node.Is("Reshape") && node.output().is_output() && node.graph().parent().Is("If"))
+    return NoMatch();
+  return InputIf(KeepsShape(node), node);
+}
+
+Outcome WholeSlice(Node node, Builder& /*unused*/) {
+  return InputIf(KeepsShape(node) && (!node.input(4) || AllEqual(node.input(4).ints(), 1)), node);
+}
+
+Outcome SameType(Node node, Builder& /*unused*/) {
+  const DType dtype = node.input(0).dtype();
+  return InputIf(dtype != DType::kUnknown && dtype == node.output().dtype(), node);
+}
+
+Outcome OneOperand(Node node, Builder& /*unused*/) { return InputIf(node.num_inputs() == 1, node); }
+
+Outcome OnePart(Node node, Builder& /*unused*/) { return InputIf(node.num_outputs() == 1, node); }
+
+Outcome NoPadding(Node node, Builder& /*unused*/) {
+  return InputIf(node.opset() > 1 && AllEqual(node.GetIntsOrInput("pads", 1), 0), node);
+}
+
+Outcome SameOrder(Node node, Builder& /*unused*/) {
+  const Ints perm = node.GetInts("perm");
+  return InputIf(!perm.empty() && perm == Iota(0, std::ssize(perm)), node);
+}
+
+Outcome Unwrap(Node node, Builder& /*unused*/) {
+  const Facts& facts = node.input(0).facts();
+  if (facts.kind != ValueKind::kUnknown && !facts.has_element) return node.input(0);
+  const Node wrapper = node.input(0).producer();
+  return InputIf(wrapper.Is("Optional") && wrapper.input(0), wrapper);
+}
+
+// Shape arithmetic that ends where it began, such as expand's Where(Equal(s, -1), 1, s).
+Outcome SameElements(Node node, Builder& /*unused*/) {
+  const Facts& result = node.output().facts();
+  if (!result.elements || IsFloat(result.dtype)) return NoMatch();
+  for (Value input : node.inputs()) {
+    if (input.facts() == result) return input;
+  }
+  return NoMatch();
+}
+
+}  // namespace
+
+Pass RemoveNoOps() {
+  const std::string removed = "no-op removed";
+  return PatternPass(
+      "remove-no-ops", "Removes nodes whose result is their input.",
+      {{{"Identity"}, removed, [](Node node, Builder&) -> Outcome { return node.input(0); }},
+       {{"Expand", "Flatten", "Reshape", "Tile"}, removed, SameShape},
+       {{"Slice"}, removed, WholeSlice},
+       {{"Cast", "CastLike"}, removed, SameType},
+       {{"Concat", "Max", "Min", "Sum"}, removed, OneOperand},
+       {{"Split"}, removed, OnePart},
+       {{"Pad"}, removed, NoPadding},
+       {{"Transpose"}, removed, SameOrder},
+       {{"OptionalGetElement"}, removed, Unwrap},
+       {{"Abs", "Add", "Concat", "Div", "Gather", "Max", "Min", "Mul", "Sub", "Where"},
+        removed,
+        SameElements}});
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,96 @@
+#include <algorithm>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "passes/control_flow/branches.h"
+#include "passes/passes.h"
+
+namespace onnxmend {
+namespace control_flow {
+namespace {
+
+bool TargetTakes(Node node, Agreement agreement, const Target& target) {
+  auto is_optional = [](Value output) { return output.facts().has_element.has_value(); };
+  if (!target.Supports("Optional") && std::ranges::any_of(node.outputs(), is_optional))
+    return false;
+  if (agreement == Agreement::kEqualRanks) return !target.needs_equal_branch_shapes();
+  return agreement == Agreement::kEqualShapes || !target.needs_equal_branch_ranks();
+}
+
+class Unifier {
+ public:
+  explicit Unifier(PassContext& context) : context_(context) {}
+
+  absl::StatusOr<bool> Run() {
+    absl::StatusOr<bool> changed =
+        context_.Apply({{{},
+                         "uneven If evened out by moving its consumers in",
+                         [this](Node n, Builder& b) { return SinkHere(n, b); }},
+                        {{"ReduceMax", "ReduceMin"},
+                         "reduction made safe for an empty input",
+                         ProtectEmptyReduction},
+                        {{"If"}, "", [this](Node n, Builder& b) { return Settle(n, b); }}});
+    for (size_t i = moved_.size(); i-- > 0;) {
+      if (std::ranges::none_of(moved_[i].outputs(), &Value::use_count)) moved_[i].Erase();
+    }
+    return changed;
+  }
+
+ private:
+  static Outcome Inline(Graph branch, Builder& b, std::string description) {
+    b.Describe(std::move(description));
+    return b.Inline(branch);
+  }
+
+  Outcome Settle(Node node, Builder& b) {
+    if (const Graph branch = DecidedBranch(node)) return Inline(branch, b, "If decided by shapes");
+    const Agreement agreement = CompareBranches(node);
+    if (agreement == Agreement::kTypesDiffer) return GiveCommonType(node, b);
+    if (agreement != Agreement::kEqualShapes) {
+      if (const Graph branch = BranchThatConsumersTake(node))
+        return Inline(branch, b, "If decided by its consumers");
+    }
+    if (const std::optional<GeneralBranch> general = FindGeneralBranch(node)) {
+      if (general->empty_reductions.empty())
+        return Inline(general->graph, b, "needless guard removed");
+    }
+    if (TargetTakes(node, agreement, b.target())) return NoMatch();
+
+    if (agreement == Agreement::kEqualRanks) {
+      if (Outcome outcome = GiveCommonShape(node, b); outcome.kind != Outcome::Kind::kNoMatch)
+        return outcome;
+    }
+    // The new If must stand where its last consumer does, so the move waits for the walk to get
+    // there.
+    if (const std::vector<Node> plan = PlanSinking(node, b.target()); !plan.empty()) {
+      waiting_.try_emplace(plan.back(), node);
+    }
+    throw Declined(Advise(node, context_.model().graph()));
+  }
+
+  Outcome SinkHere(Node node, Builder& b) {
+    const auto entry = waiting_.extract(node);
+    if (!entry || entry.mapped().is_erased()) return NoMatch();
+    const std::vector<Node> plan = PlanSinking(entry.mapped(), b.target());
+    if (plan.empty() || plan.back() != node) return NoMatch();
+    moved_.push_back(entry.mapped());
+    moved_.insert(moved_.end(), plan.begin(), plan.end());
+    return Sink(entry.mapped(), plan, b);
+  }
+
+  PassContext& context_;
+  // From an If's last consumer to the If.
+  absl::flat_hash_map<Node, Node> waiting_;
+  std::vector<Node> moved_;
+};
+
+}  // namespace
+}  // namespace control_flow
+
+Pass UnifyIfBranches() {
+  return {"unify-if-branches",
+          "Removes Ifs that can be decided, and gives the branches of the rest one shape.",
+          [](PassContext& context) { return control_flow::Unifier(context).Run(); }};
+}
+
+}  // namespace onnxmend

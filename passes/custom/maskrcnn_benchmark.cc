@@ -1,0 +1,56 @@
+// maskrcnn-benchmark has no symbolic functions, so people name its two kernels by hand.
+#include <cmath>
+
+#include "passes/custom/detection.h"
+#include "passes/custom/families.h"
+
+namespace onnxmend::custom {
+namespace {
+
+// As on the CPU: sides count as x2 - x1 + 1, an IoU equal to the threshold suppresses, and the
+// indices come in ascending order.
+Outcome Nms(Builder& b, const Arguments& args) {
+  const Value boxes = args["dets"];
+  const auto threshold = static_cast<float>(args.Float("threshold"));
+  Require(threshold > 0, "at a threshold of zero, boxes that do not touch suppress each other");
+  const Value kept = SuppressNonMaxima(b, boxes + b.CastLike(Ints{0, 0, 1, 1}, boxes),
+                                       args["scores"], std::nextafter(threshold, 0.0F));
+  // Marking the survivors sorts them without a TopK, whose size TensorRT limits.
+  const Value marks =
+      b.Op("ScatterElements", {b.Full({b.ShapeOf(args["scores"])}, 0, DType::kFloat32), kept,
+                               b.Full({b.ShapeOf(kept)}, 1, DType::kFloat32)});
+  return b.Gather(b.Op("NonZero", {marks}), 0, 0);
+}
+
+Outcome AnyonesNms(Builder& b, const Arguments& args) {
+  if (b.options().Assumes("maskrcnn-benchmark")) return Nms(b, args);
+  Require(b.options().Assumes("torchvision"),
+          "a bare nms could be anyone's; say whose with --assume maskrcnn-benchmark or --assume "
+          "torchvision");
+  return SuppressNonMaxima(b, args["dets"], args["scores"], args["threshold"]);
+}
+
+Outcome RoiAlign(Builder& b, const Arguments& args) {
+  return AlignRois(b, args["input"], args["rois"],
+                   {args.Float("spatial_scale"), args.Int("pooled_height"),
+                    args.Int("pooled_width"), args.Int("sampling_ratio"), false});
+}
+
+}  // namespace
+
+void AddMaskRcnnBenchmark(Lowerings& lowerings) {
+  const std::string nms = "nms(Tensor dets, Tensor scores, float threshold)";
+  lowerings.Add("maskrcnn_benchmark::" + nms, Nms, "a constant threshold above 0");
+  lowerings.Add("::" + nms, AnyonesNms,
+                "needs --assume maskrcnn-benchmark or --assume torchvision");
+  // The settings may be written as floats.
+  for (const std::string name :
+       {"maskrcnn_benchmark::roi_align_forward", "::roi_align_forward", "::roi_align_foward"}) {
+    lowerings.Add(name +
+                      "(Tensor input, Tensor rois, float spatial_scale, Scalar pooled_height, "
+                      "Scalar pooled_width, Scalar sampling_ratio)",
+                  RoiAlign);
+  }
+}
+
+}  // namespace onnxmend::custom

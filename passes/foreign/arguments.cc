@@ -1,0 +1,225 @@
+#include "passes/foreign/arguments.h"
+
+#include <algorithm>
+#include <array>
+
+#include <absl/strings/str_split.h>
+
+namespace onnxmend {
+namespace {
+
+using Kind = Parameter::Type;
+
+bool IsPrim(Node node, std::string_view op_type) {
+  return node.op_type() == op_type &&
+         (node.domain() == "prim" || node.domain() == "org.pytorch.prim");
+}
+
+bool IsList(Node node) { return node.Is("SequenceConstruct") || IsPrim(node, "ListConstruct"); }
+
+bool IsBookkeeping(const std::string& attribute) {
+  return attribute == "operator" || attribute == "overload_name" || attribute == "_outputs";
+}
+
+// Some exporters spell this one in two ways.
+const Attribute* FindAttribute(Node node, const std::string& name) {
+  const Attribute* found = node.FindAttribute(name);
+  return found || name != "cudnn_enabled" ? found : node.FindAttribute("cudnn_enable");
+}
+
+std::optional<Tensor> ToLiteral(const Attribute& attribute) {
+  if (const auto* tensor = attribute.get<Tensor>()) return *tensor;
+  if (const auto* i = attribute.get<int64_t>()) return Tensor::FromInts(DType::kInt64, {}, {*i});
+  if (const auto* f = attribute.get<float>()) return Tensor::FromFloats(DType::kFloat64, {}, {*f});
+  if (const auto* text = attribute.get<std::string>()) return Tensor::FromStrings({}, {*text});
+  if (const auto* list = attribute.get<std::vector<float>>()) {
+    return Tensor::FromFloats(DType::kFloat64, {std::ssize(*list)}, {list->begin(), list->end()});
+  }
+  // An empty list of integers is written as an empty list of tensors.
+  const Ints list = attribute.get<Ints>() ? *attribute.get<Ints>() : Ints();
+  return Tensor::FromInts(DType::kInt64, {std::ssize(list)}, list);
+}
+
+std::optional<Tensor> ParseDefault(const std::string& text) {
+  if (text == "None") return std::nullopt;
+  if (text == "True" || text == "False")
+    return Tensor::FromInts(DType::kBool, {}, {text == "True" ? 1 : 0});
+  if (text.starts_with('\'')) return Tensor::FromStrings({}, {text.substr(1, text.size() - 2)});
+  const std::vector<std::string> items =
+      absl::StrSplit(text, absl::ByAnyChar("[], "), absl::SkipEmpty());
+  const Ints shape = text.starts_with('[') ? Ints{std::ssize(items)} : Ints();
+  if (text.find_first_of(".e") == std::string::npos) {
+    Ints numbers;
+    for (const std::string& item : items) numbers.push_back(std::stoll(item));
+    return Tensor::FromInts(DType::kInt64, shape, numbers);
+  }
+  std::vector<double> numbers;
+  for (const std::string& item : items) numbers.push_back(std::stod(item));
+  return Tensor::FromFloats(DType::kFloat64, shape, numbers);
+}
+
+// What is not known is given the benefit of the doubt: a lowering declines when it needs to know.
+bool TypeFits(const Parameter& parameter, DType dtype, std::optional<int> rank, bool is_item) {
+  if (parameter.type == Kind::kAny) return true;
+  if (parameter.type == Kind::kString) return dtype == DType::kString;
+  if (dtype == DType::kString) return false;
+  if (parameter.type == Kind::kTensor) return true;
+  if ((parameter.type == Kind::kInt || parameter.type == Kind::kBool) && IsFloat(dtype))
+    return false;
+  if (!rank) return true;
+  if (!parameter.is_list) return rank == 0;
+  return rank == 1 || (rank == 0 && (is_item || parameter.repeat > 0));
+}
+
+}  // namespace
+
+std::string QualifiedName(Node node) {
+  const bool is_aten = node.domain() == "org.pytorch.aten" || node.domain() == "aten";
+  if (node.op_type() == "ATen" && (is_aten || node.domain().empty())) {
+    const std::string name = node.GetString("operator", "");
+    return name.find("::") == std::string::npos ? "aten::" + name : name;
+  }
+  const std::string_view domain = node.domain() == "org.pytorch.prim" ? "prim" : node.domain();
+  return std::string(is_aten ? "aten" : domain) + "::" + std::string(node.op_type());
+}
+
+Arguments::Slot Arguments::FromInput(const Parameter& parameter, Value input) {
+  const Node producer = input.producer();
+  if (!input) return {&parameter};
+  if (IsList(producer)) return {&parameter, producer.inputs(), std::nullopt, true};
+  // Strings and empty lists come as Constants that the standard does not allow; None, without a
+  // value.
+  if ((producer.Is("Constant") && !input.constant()) || IsPrim(producer, "Constant")) {
+    const Attribute* value = producer.FindAttribute("value");
+    return {&parameter, {}, value ? ToLiteral(*value) : std::nullopt};
+  }
+  return {&parameter, {input}};
+}
+
+bool Arguments::Fits(const Slot& slot) {
+  const Parameter& parameter = *slot.parameter;
+  if (slot.literal) {
+    const auto rank = static_cast<int>(slot.literal->shape().size());
+    return TypeFits(parameter, slot.literal->dtype(), rank, false);
+  }
+  if (parameter.type == Kind::kAny) return true;
+  if (slot.is_items ? !parameter.is_list : slot.values.empty() && !parameter.optional) return false;
+  return std::ranges::all_of(slot.values, [&](Value value) {
+    if (!value) return parameter.optional;
+    return value.facts().kind != ValueKind::kSequence &&
+           TypeFits(parameter, value.dtype(), value.rank(), slot.is_items);
+  });
+}
+
+std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, Builder& b) {
+  const std::vector<Parameter>& parameters = signature.parameters;
+  const auto named = std::ranges::count_if(
+      parameters, [&](const Parameter& p) { return FindAttribute(node, p.name); });
+  if (named != std::ranges::count_if(node.attributes(),
+                                     [](const Attribute& a) { return !IsBookkeeping(a.name()); })) {
+    return std::nullopt;
+  }
+
+  Arguments arguments(node, b);
+  const Values inputs = node.inputs();
+  auto next = inputs.begin();
+  for (const Parameter& parameter : parameters) {
+    Slot slot{&parameter};
+    if (const Attribute* attribute = FindAttribute(node, parameter.name)) {
+      slot.literal = ToLiteral(*attribute);
+    } else if (next == inputs.end()) {
+      if (!parameter.default_text) return std::nullopt;
+      slot.literal = ParseDefault(*parameter.default_text);
+      arguments.slots_.push_back(std::move(slot));
+      continue;
+    } else if (parameter.type == Kind::kTensor && parameter.is_list && !IsList(next->producer())) {
+      // A flattened list takes the inputs that the other parameters leave.
+      const int64_t count = std::clamp<int64_t>(
+          std::ssize(inputs) - (std::ssize(parameters) - named - 1), 1, inputs.end() - next);
+      slot = {&parameter, Values(next, next + count), std::nullopt, true};
+      next += count;
+    } else {
+      slot = FromInput(parameter, *next++);
+    }
+    if (!Fits(slot)) return std::nullopt;
+    arguments.slots_.push_back(std::move(slot));
+  }
+  return next == inputs.end() ? std::optional(std::move(arguments)) : std::nullopt;
+}
+
+const Arguments::Slot& Arguments::Find(std::string_view name) const {
+  auto found =
+      std::ranges::find_if(slots_, [&](const Slot& slot) { return slot.parameter->name == name; });
+  if (found == slots_.end()) throw std::logic_error("its signature has no " + std::string(name));
+  return *found;
+}
+
+bool Arguments::Has(std::string_view name) const {
+  const Slot& slot = Find(name);
+  return slot.literal || slot.is_items || !slot.values.empty();
+}
+
+Value Arguments::operator[](std::string_view name) const {
+  if (!Has(name)) return {};
+  const Slot& slot = Find(name);
+  if (slot.is_items && slot.parameter->type == Kind::kFloat) {
+    Operands items;
+    for (Value item : slot.values)
+      items.emplace_back(b_->Reshape(b_->Cast(item, DType::kFloat64), {1}));
+    return b_->Concat(items, 0);
+  }
+  if (slot.is_items) return b_->Vector({slot.values.begin(), slot.values.end()});
+  const Value value = slot.literal ? b_->Constant(*slot.literal) : slot.values.front();
+  const bool is_single = value.rank() == 0 || value.shape() == Shape{1};
+  return slot.parameter->repeat > 0 && is_single ? b_->Expand(value, {slot.parameter->repeat})
+                                                 : value;
+}
+
+Values Arguments::Tensors(std::string_view name) const {
+  Values tensors = Find(name).values;
+  for (Value& tensor : tensors) {
+    if (IsPrim(tensor.producer(), "Constant") && tensor.producer().attributes().empty())
+      tensor = {};
+  }
+  return tensors;
+}
+
+Tensor Arguments::Constant(std::string_view name) const {
+  Require(Has(name), "its argument '{}' is None", name);
+  const Slot& slot = Find(name);
+  if (slot.literal && slot.parameter->repeat == 0) return *slot.literal;
+  const Value value = (*this)[name];
+  Require(value.constant() || !value.initializer(),
+          "a caller may override its argument '{}'; --assume frozen-weights says that none will",
+          name);
+  Require(value.constant().has_value(), "its argument '{}' is not a constant", name);
+  return *value.constant();
+}
+
+int64_t Arguments::Int(std::string_view name) const { return Constant(name).IntAt(0); }
+double Arguments::Float(std::string_view name) const { return Constant(name).FloatAt(0); }
+std::string Arguments::String(std::string_view name) const {
+  return Constant(name).strings().at(0);
+}
+Ints Arguments::IntList(std::string_view name) const {
+  return Has(name) ? Constant(name).ints() : Ints();
+}
+
+std::vector<double> Arguments::FloatList(std::string_view name) const {
+  return Has(name) ? Constant(name).floats() : std::vector<double>();
+}
+
+DType Arguments::Type(std::string_view name, DType otherwise) const {
+  using enum DType;
+  static constexpr std::array kScalarTypes = {
+      kUint8,   kInt8,    kInt16,   kInt32, kInt64,   kFloat16, kFloat32, kFloat64,
+      kUnknown, kUnknown, kUnknown, kBool,  kUnknown, kUnknown, kUnknown, kBFloat16};
+  if (!Has(name)) return otherwise;
+  const int64_t number = Int(name);
+  const DType dtype =
+      number >= 0 && number < std::ssize(kScalarTypes) ? kScalarTypes.at(number) : kUnknown;
+  Require(dtype != kUnknown, "its argument '{}' is a complex or quantized type", name);
+  return dtype;
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,43 @@
+// The table of foreign operators that can be lowered.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxmend/pass.h"
+#include "passes/foreign/arguments.h"
+
+namespace onnxmend {
+
+// Honours every argument, or declines.
+using Lower = std::function<Outcome(Builder&, const Arguments&)>;
+
+struct Lowering {
+  Signature signature;
+  Lower lower;
+  // What it declines, for the manual. Empty if nothing.
+  std::string limits;
+};
+
+class Lowerings {
+ public:
+  // An operator's signatures are tried in the order in which they were added.
+  void Add(std::string_view signature, Lower lower, std::string limits = "");
+
+  // By qualified name.
+  const std::map<std::string, std::vector<Lowering>>& all() const { return table_; }
+
+ private:
+  std::map<std::string, std::vector<Lowering>> table_;
+};
+
+const Lowerings& BuiltinLowerings();
+
+// aten/families.cc and custom/families.cc
+void AddAtenLowerings(Lowerings& lowerings);
+void AddCustomLowerings(Lowerings& lowerings);
+
+}  // namespace onnxmend

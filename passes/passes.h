@@ -1,0 +1,37 @@
+// The built-in passes. They use the core through its public headers only.
+#pragma once
+
+#include "onnxmend/pass.h"
+
+namespace onnxmend {
+
+// cleanup/
+Pass FoldConstants();
+Pass RemoveNoOps();
+Pass MergeDuplicates();
+Pass RemoveDeadCode();
+Pass AnnotateShapes();
+
+// control_flow/
+Pass UnifyIfBranches();
+
+// foreign/, with the lowerings of aten/ and custom/
+Pass LowerForeign();
+
+// legalize/
+Pass PinInputs();
+Pass FreezeWeights();
+Pass InlineFunctions();
+Pass ChooseOpset();
+Pass InsertCasts();
+Pass SpellOutDefaults();
+
+// roi_align/
+Pass SetRoiAlignMode();
+Pass NormalizeRoiAlign();
+
+// shape_tensors/
+Pass FoldShapeTensors();
+Pass RewriteScatters();
+
+}  // namespace onnxmend

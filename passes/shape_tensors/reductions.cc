@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "passes/shape_tensors/rows.h"
+#include "passes/shape_tensors/scatters.h"
+
+namespace onnxmend::shape_tensors {
+namespace {
+
+// The largest temporary, in elements, of a form that compares all positions at once.
+constexpr int64_t kLargestComparison = 1 << 24;
+
+bool AreDistinct(Value positions) {
+  std::optional<Ints> numbers = positions.ints();
+  if (!numbers) return false;
+  std::ranges::sort(*numbers);
+  return std::ranges::adjacent_find(*numbers) == numbers->end();
+}
+
+Value Write(Builder& b, Value data, Value positions, Value rows) {
+  return b.Op("ScatterND", {data, b.Unsqueeze(positions, {1}), rows});
+}
+
+Value Accumulate(Builder& b, const Rows& rows, const std::string& reduction) {
+  const auto [data, positions, updates] = rows;
+  if (AreDistinct(positions)) {
+    return Write(b, data, positions, Combine(b, reduction, b.Gather(data, positions, 0), updates));
+  }
+  if (!b.target().IsTensorRTBefore({10, 0})) {
+    const Value everywhere =
+        b.Expand(b.Unsqueeze(positions, Iota(1, RankOf(data))), {b.ShapeOf(updates)});
+    const int opset = reduction == "min" || reduction == "max" ? 18 : Builder::kOpset;
+    return b
+        .OpAt(opset, 1, "ScatterElements", {data, everywhere, updates}, {{"reduction", reduction}})
+        .front();
+  }
+
+  auto is_small = [&](Value x) {
+    return Proven(AtLeast(kLargestComparison, DimsOf(x)[0] * Product(DimsOf(updates))));
+  };
+  if (is_small(positions)) {
+    // Updates to one place all become its total, so it does not matter which is written last.
+    const Value matches = b.Equal(b.Unsqueeze(positions, {1}), positions);
+    return Write(b, data, positions,
+                 CombineMatches(b, reduction, b.Gather(data, positions, 0), matches, updates));
+  }
+  if (is_small(data)) {
+    return CombineMatches(b, reduction, data,
+                          b.Equal(b.Unsqueeze(b.Arange(b.SizeOf(data, 0)), {1}), positions),
+                          updates);
+  }
+  auto one_update = [&](Value counter, const Values& carried) -> Values {
+    const Value k = b.Unsqueeze(counter, {0});
+    const Value place = b.Gather(positions, k, 0);
+    return {Write(b, carried[0], place,
+                  Combine(b, reduction, b.Gather(carried[0], place, 0), b.Gather(updates, k, 0)))};
+  };
+  return b.Loop(b.SizeOf(positions, 0), {data}, one_update).front();
+}
+
+}  // namespace
+
+Outcome WithoutReduction(Node scatter, Builder& b) {
+  const std::optional<std::string> reduction = scatter.Get<std::string>("reduction");
+  const bool target_lacks_it =
+      scatter.Is("ScatterND") ? b.target().IsTensorRT() : b.target().IsTensorRTBefore({10, 0});
+  if (!reduction || !target_lacks_it) return NoMatch();
+  if (reduction == "none") {
+    scatter.RemoveAttribute("reduction");
+    return Updated();
+  }
+  return b.Reshape(Accumulate(b, AsRows(scatter, b), *reduction), {b.ShapeOf(scatter.input(0))});
+}
+
+}  // namespace onnxmend::shape_tensors
