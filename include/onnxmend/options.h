@@ -23,6 +23,13 @@ struct Options {
   // Such as "images=1x3xHxW": a number pins a size, a name names it, and "?" leaves it alone.
   std::vector<std::string> input_shapes;
 
+  // The opset to convert to. By default the model keeps its own, if the target reads that.
+  std::optional<int> opset;
+  // Foreign operators to leave for a plugin, as "DOMAIN::OP".
+  std::vector<std::string> keep;
+  // Files of ONNX functions, in text or binary, that define foreign operators.
+  std::vector<std::string> define;
+
   // If set, only these passes run.
   std::optional<std::vector<std::string>> passes;
   std::vector<std::string> skip;
