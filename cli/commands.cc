@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "onnxmend/foreign.h"
+
 namespace onnxmend::cli {
 namespace {
 
@@ -61,6 +63,18 @@ absl::StatusOr<ExitStatus> RunCheck(const Request& request) {
   Request everything = request;
   everything.all = true;
   return Conclude(everything, *report);
+}
+
+absl::StatusOr<ExitStatus> RunOps(const Request& request) {
+  if (request.markdown) {
+    fmt::print("{}", LoweredOperatorsAsMarkdown());
+    return kNoKnownBlocker;
+  }
+  for (const LoweredOperator& entry : LoweredOperators()) {
+    fmt::print("{}{}{}{}\n", entry.name, entry.parameters, entry.limits.empty() ? "" : "  # ",
+               entry.limits);
+  }
+  return kNoKnownBlocker;
 }
 
 absl::StatusOr<ExitStatus> RunShow(const Request& request) {

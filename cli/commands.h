@@ -21,10 +21,12 @@ struct Request {
   bool quiet = false;
   bool json = false;
   bool all = false;
+  bool markdown = false;
 };
 
 absl::StatusOr<ExitStatus> RunFix(const Request& request);
 absl::StatusOr<ExitStatus> RunCheck(const Request& request);
+absl::StatusOr<ExitStatus> RunOps(const Request& request);
 absl::StatusOr<ExitStatus> RunShow(const Request& request);
 absl::StatusOr<ExitStatus> RunPasses(const Request& request);
 

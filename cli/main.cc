@@ -67,6 +67,13 @@ void AddRepairOptions(CLI::App& command, Request& request) {
       ->type_name("A,B")
       ->delimiter(',')
       ->allow_extra_args(false);
+  command.add_option("--keep", options.keep, "Leave this foreign operator to a plugin")
+      ->type_name("DOMAIN::OP")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--define", options.define, "Lower foreign operators by these ONNX functions")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   command.add_option("--report", request.report, "Write the report as JSON")->type_name("FILE");
   command.add_flag("--json", request.json, "Print the report as JSON");
   command.add_flag("-q,--quiet", request.quiet, "Print nothing but errors");
@@ -97,6 +104,9 @@ int Main(int argc, char** argv) {
   CLI::App& check = add("check", "List every blocker, and whether fix repairs it", RunCheck);
   AddModel(check, request);
   AddRepairOptions(check, request);
+
+  add("ops", "List the foreign operators that are lowered, with their limits", RunOps)
+      .add_flag("--markdown", request.markdown, "As the manual's table");
 
   CLI::App& show = add("show", "Print the graph with its symbolic shapes and blockers", RunShow);
   AddModel(show, request);

@@ -9,12 +9,10 @@
 #include <onnx/defs/printer.h>
 
 namespace onnxmend {
+namespace {
 
-bool IsTextPath(const std::filesystem::path& path) {
-  return absl::AsciiStrToLower(path.extension().string()) == ".onnxtxt";
-}
-
-absl::StatusOr<std::string> TextToBinary(std::string_view text) {
+template <typename Read>
+absl::StatusOr<std::string> ParseToBinary(std::string_view text, Read read) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   const std::string terminated(text);
@@ -22,7 +20,7 @@ absl::StatusOr<std::string> TextToBinary(std::string_view text) {
   try {
     onnx::ModelProto model;
     onnx::OnnxParser parser(terminated.c_str());
-    const auto status = parser.Parse(model);
+    const auto status = read(parser, model);
     if (status.IsOK() && parser.EndOfInput()) return model.SerializeAsString();
     problem = status.IsOK() ? "there is more text after the model" : status.ErrorMessage();
   } catch (const std::exception& error) {
@@ -30,6 +28,26 @@ absl::StatusOr<std::string> TextToBinary(std::string_view text) {
   }
   return absl::InvalidArgumentError("the text is not ONNX syntax: " +
                                     absl::StrReplaceAll(problem, {{"\n", " "}, {"\r", ""}}));
+}
+
+}  // namespace
+
+bool IsTextPath(const std::filesystem::path& path) {
+  return absl::AsciiStrToLower(path.extension().string()) == ".onnxtxt";
+}
+
+absl::StatusOr<std::string> TextToBinary(std::string_view text) {
+  return ParseToBinary(
+      text, [](onnx::OnnxParser& parser, onnx::ModelProto& model) { return parser.Parse(model); });
+}
+
+absl::StatusOr<std::string> FunctionsTextToBinary(std::string_view text) {
+  if (text.find("ir_version") != std::string_view::npos) return TextToBinary(text);
+  return ParseToBinary(text, [](onnx::OnnxParser& parser, onnx::ModelProto& model) {
+    decltype(parser.Parse(model)) status;
+    while (status.IsOK() && !parser.EndOfInput()) status = parser.Parse(*model.add_functions());
+    return status;
+  });
 }
 
 absl::StatusOr<std::string> BinaryToText(const std::string& bytes) {

@@ -12,6 +12,8 @@ namespace onnxmend {
 bool IsTextPath(const std::filesystem::path& path);
 
 absl::StatusOr<std::string> TextToBinary(std::string_view text);
+// Takes a bare list of functions too, and gives a ModelProto that holds just those.
+absl::StatusOr<std::string> FunctionsTextToBinary(std::string_view text);
 absl::StatusOr<std::string> BinaryToText(const std::string& bytes);
 
 }  // namespace onnxmend

@@ -5,6 +5,7 @@
 #include "lib/rewrite/driver.h"
 #include "lib/shapes/inference.h"
 #include "lib/targets/diagnosis.h"
+#include "lib/targets/foreign.h"
 #include "lib/targets/provenance.h"
 #include "lib/targets/rule.h"
 #include "onnxmend/analysis.h"
@@ -53,6 +54,7 @@ bool Concerns(const Rule& rule, Node node) {
 const Rules& AllRules() {
   static const Rules* const rules = [] {
     auto* all = new Rules;
+    AddForeignRules(*all);
     AddStandardRules(*all);
     AddControlFlowRules(*all);
     AddDetectionRules(*all);

@@ -4,23 +4,12 @@
 #include <fmt/format.h>
 
 #include "lib/ir/storage.h"
+#include "lib/targets/foreign.h"
 #include "lib/targets/rule.h"
 #include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
-
-bool IsForeign(Node node, const Survey& survey) {
-  const bool is_contributed = survey.target.IsOnnxRuntime() && node.domain() == "com.microsoft";
-  return !node.schema() && !node.callee() && !is_contributed;
-}
-
-Detail Foreign(Node node, const Survey& survey) {
-  if (!IsForeign(node, survey)) return std::nullopt;
-  if (node.op_type() == "ATen") return "ATen operator " + node.GetString("operator", "?");
-  return fmt::format("{}{}{} is not a standard operator", node.domain(),
-                     node.domain().empty() ? "" : "::", node.op_type());
-}
 
 // Exporters write the arguments of foreign nodes in ways that are wrong by themselves.
 bool OnlyServesForeign(Node node, const Survey& survey) {
@@ -69,11 +58,6 @@ Detail IrVersionTooNew(const Survey& survey) {
 
 void AddStandardRules(Rules& rules) {
   const std::string_view standard = "the ONNX standard";
-  rules.push_back({.id = "foreign-operator",
-                   .title = "operator that is not standard ONNX",
-                   .message = "is not a registered function/op; Plugin not found",
-                   .source = standard,
-                   .check_node = Foreign});
   rules.push_back({.id = "malformed-node",
                    .title = "node that does not fit its operator",
                    .message = "This is an invalid model",

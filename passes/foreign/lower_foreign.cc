@@ -1,34 +1,67 @@
 #include "onnxmend/analysis.h"
+#include "onnxmend/foreign.h"
 #include "passes/foreign/lowerings.h"
 #include "passes/passes.h"
 
 namespace onnxmend {
 namespace {
 
-std::string DescribeInputs(Node node) {
+std::string DescribeArguments(Node node) {
   std::string text;
   for (Value input : node.inputs()) {
     text += (text.empty() ? "" : ", ") + (input ? ToString(input.facts()) : "None");
   }
+  for (const Attribute& attribute : node.attributes()) {
+    if (attribute.name() != "operator" && attribute.name() != "overload_name")
+      text += (text.empty() ? "" : ", ") + attribute.name() + "=...";
+  }
   return text;
 }
 
-Outcome LowerNode(Node node, Builder& b) {
-  if (node.schema() || node.callee()) return NoMatch();
+// The user knows more than we do in three ways.
+[[noreturn]] void DeclineWithAdvice(Node node, const Options& options, const std::string& problem) {
+  const bool hides_types = !options.Assumes("declared-shapes") && !node.output().uses().empty();
+  Decline("{}; supply a definition with --define FILE, or leave it to a plugin with --keep {}{}",
+          problem, QualifiedName(node),
+          hides_types ? "; --assume declared-shapes trusts the file's shapes for its outputs" : "");
+}
+
+Outcome LowerNode(Node node, Builder& b, const Definitions& definitions) {
+  if (node.schema() || node.callee() || IsKept(node, b.options())) return NoMatch();
   const std::string name = QualifiedName(node);
+  const std::string shown = name.substr(name.starts_with("::") ? 2 : 0);
+  if (std::optional<Values> results = definitions.Inline(b, node, name)) {
+    b.Describe(shown + " replaced by its definition");
+    return *std::move(results);
+  }
+  if (IsNative(node, b.target())) return NoMatch();
   Require(name != "aten::Placeholder",
           "the exporter lost the operands of {}; export again at opset 11 or later",
           node.GetString("name", "this node"));
   const auto found = BuiltinLowerings().all().find(name);
-  Require(found != BuiltinLowerings().all().end(), "no lowering for {} is known", name);
+  if (found == BuiltinLowerings().all().end())
+    DeclineWithAdvice(node, b.options(), fmt::format("no lowering for {} is known", shown));
   for (const Lowering& lowering : found->second) {
     if (const std::optional<Arguments> arguments = Arguments::Bind(node, lowering.signature, b)) {
-      b.Describe(name.substr(name.starts_with("::") ? 2 : 0) + " lowered");
+      b.Describe(shown + " lowered");
       return lowering.lower(b, *arguments);
     }
   }
-  Decline("its arguments ({}) do not fit {}", DescribeInputs(node),
-          found->second.front().signature.text);
+  DeclineWithAdvice(node, b.options(),
+                    fmt::format("its arguments ({}) do not fit {}", DescribeArguments(node),
+                                found->second.front().signature.text));
+}
+
+absl::StatusOr<bool> LowerAll(PassContext& context) {
+  for (const std::string& name : context.options().keep) {
+    if (name.find("::") != std::string::npos && !name.ends_with("::")) continue;
+    return absl::InvalidArgumentError(
+        fmt::format("--keep takes DOMAIN::OP, or ::OP for the default domain, and not '{}'", name));
+  }
+  const absl::StatusOr<Definitions> definitions = Definitions::Load(context.options().define);
+  if (!definitions.ok()) return definitions.status();
+  return context.Apply(
+      {{{}, "", [&](Node node, Builder& b) { return LowerNode(node, b, *definitions); }}});
 }
 
 }  // namespace
@@ -50,9 +83,8 @@ const Lowerings& BuiltinLowerings() {
 }
 
 Pass LowerForeign() {
-  return PatternPass("lower-foreign",
-                     "Replaces ATen fallbacks and known custom operators by standard ones.",
-                     {{{}, "", LowerNode}});
+  return {"lower-foreign", "Replaces ATen fallbacks and known custom operators by standard ones.",
+          LowerAll};
 }
 
 }  // namespace onnxmend
