@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "passes/passes.h"
+#include "passes/roi_align/without_modes.h"
 
 namespace onnxmend {
 namespace {
@@ -88,10 +89,12 @@ Pass SetRoiAlignMode() {
 }
 
 Pass NormalizeRoiAlign() {
-  return PatternPass("normalize-roi-align",
-                     "Writes out RoiAlign's mode and sampling ratio, so that all runtimes agree.",
-                     {{{"RoiAlign"}, "RoiAlign's settings written out", SpellOut},
-                      {{"RoiAlign"}, "RoiAlign's image indices made a vector", FlattenIndices}});
+  return PatternPass(
+      "normalize-roi-align",
+      "Writes out RoiAlign's mode and sampling ratio, so that all runtimes agree.",
+      {{{"RoiAlign"}, "RoiAlign's settings written out", SpellOut},
+       {{"RoiAlign"}, "RoiAlign's image indices made a vector", FlattenIndices},
+       {{"RoiAlign"}, "aligned RoiAlign rebuilt for an opset without modes", AlignWithoutModes}});
 }
 
 }  // namespace onnxmend
