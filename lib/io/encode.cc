@@ -63,8 +63,10 @@ Message EncodeAttribute(const Attribute& attribute, ExternalSink* sink) {
   message.AddText(f::kName, attribute.name());
   message.AddEncoded(encoded);
   if (encoded.empty() || attribute.get<Tensor>() || attribute.get<Graph>()) {
-    const int payload_field = std::visit(PayloadWriter{message, sink}, attribute.data());
+    Message payload;
+    const int payload_field = std::visit(PayloadWriter{payload, sink}, attribute.data());
     if (encoded.empty()) message.AddInteger(f::kType, f::TypeOf(payload_field));
+    message.Append(payload);
   }
   return message;
 }

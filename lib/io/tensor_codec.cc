@@ -156,12 +156,13 @@ Message EncodeTensor(const Tensor& tensor, std::string_view name, ExternalSink* 
     message.AddInteger(f::kDataType, static_cast<int64_t>(impl.dtype));
     for (const std::string& text : impl.strings) message.AddBytes(f::kStringData, text);
   }
-  message.AddText(f::kName, name);
   if (impl.external && sink && !impl.bytes.empty()) {
     AddExternal(message, impl.bytes, *sink);
   } else if ((impl.external || impl.encoded.empty()) && impl.dtype != DType::kString) {
     message.AddBytes(f::kRawData, impl.bytes);
   }
+  // Last, where it will also be after this tensor has been read and written again.
+  message.AddText(f::kName, name);
   return message;
 }
 

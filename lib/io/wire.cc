@@ -121,6 +121,10 @@ void Message::AddText(int number, std::string_view text) {
 void Message::AddMessage(int number, const Message& message) {
   AddTag(number, WireType::kBytes);
   AddVarint(message.size());
+  Append(message);
+}
+
+void Message::Append(const Message& message) {
   for (const Reference& reference : message.references_) {
     references_.push_back({text_.size() + reference.position, reference.bytes});
   }

@@ -70,6 +70,7 @@ class Message {
   void AddText(int number, std::string_view text);
   void AddMessage(int number, const Message& message);
   void AddEncoded(std::string_view fields);
+  void Append(const Message& message);
 
   size_t size() const { return text_.size() + referred_size_; }
   void ForEachPiece(const std::function<void(std::string_view)>& visit) const;
