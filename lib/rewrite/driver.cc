@@ -87,7 +87,8 @@ void Replace(const Patch& patch, const Values& values) {
     ValueImpl& old = *root.output(i).impl();
     ValueImpl& now = *values[i].impl();
     if (patch.IsNew(now)) {
-      if (now.producer || now.name.empty()) now.name = old.name;
+      // A constant gets a node of its own before it becomes a graph's output.
+      if (now.producer || (now.name.empty() && old.output_uses == 0)) now.name = old.name;
       if (old.declaration && !now.declaration && now.graph == old.graph && now.producer) {
         (now.declaration = old.declaration)->value = &now;
       }

@@ -32,7 +32,7 @@ TEST_CASE("known elements become constants and live dimensions, for every target
       {"int64[2] i = {1, 0}, int64 k = {3}", "t = Mul(shape, k) s = ScatterElements(shape, i, t)"},
       {"int64[2] i = {1, 1}", "s = GatherElements(shape, i)"},
       {"int64[2, 1] i = {-1, 0}", "s = GatherND(shape, i)"},
-      {"int64 i = {0}, int64 depth = {2}", "s = OneHot(i, depth, shape)"},
+      {"int64[1] i = {0}, int64 depth = {2}", "h = OneHot(i, depth, shape) s = Squeeze(h)"},
   }));
   const Model model = Sized(constants, sizes);
   const Mended mended = Repair(model, For(GENERATE("onnxruntime", "tensorrt-8.6")));
@@ -59,7 +59,8 @@ TEST_CASE("run-time indices get an exact form, where the target needs one", "[sh
       {"int64[2] u = {4, 6}", R"(s = ScatterElements <reduction = "max"> (shape, i, u))"},
       {"int64 unused = {0}", "s = GatherElements(shape, i)"},
       {"int64[1] last = {1}", "c = Unsqueeze(i, last) s = GatherND(shape, c)"},
-      {"int64 first = {0}, int64 depth = {2}", "k = Gather(i, first) s = OneHot(k, depth, shape)"},
+      {"int64[1] first = {0}, int64 depth = {2}",
+       "k = Gather(i, first) h = OneHot(k, depth, shape) s = Squeeze(h)"},
   }));
   const Model model = Sized(constants, sizes, ", int64[2] i");
   const Mended mended = Repair(model, For("tensorrt-8.6"));
