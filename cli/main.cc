@@ -54,6 +54,11 @@ void AddRepairOptions(CLI::App& command, Request& request) {
                   "Pin an input's sizes, as in images=1x3xHxW")
       ->type_name("NAME=SHAPE")
       ->allow_extra_args(false);
+  command
+      .add_option(
+          "--opset", options.opset,
+          "Convert to this opset; by default the model keeps its own, if the target reads it")
+      ->type_name("N");
   auto set_passes = [&options](const std::vector<std::string>& names) {
     options.passes = names == std::vector<std::string>{"none"} ? std::vector<std::string>() : names;
   };

@@ -1,5 +1,6 @@
 // Versions in which an argument moved between attribute and input, or came to be optional.
 #include <algorithm>
+#include <cmath>
 
 #include "lib/opsets/adapters.h"
 
@@ -7,6 +8,7 @@ namespace onnxmend {
 namespace {
 
 Ints RequireInts(Value value, std::string_view what) {
+  if (value.shape() == Shape{0}) return {};
   const std::optional<Ints> list = value.ints();
   Require(list.has_value(), "older opsets need its {} as a constant", what);
   return *list;
@@ -25,7 +27,10 @@ void ListToInput(Node node, Builder& b, std::string_view name, int input) {
 }
 
 Outcome AxesUp(Node node, Builder& b) {
-  if (node.GetInts("axes").empty()) node.RemoveAttribute("axes");
+  if (node.GetInts("axes").empty()) {
+    if (node.Is("Unsqueeze")) return node.input(0);
+    node.RemoveAttribute("axes");
+  }
   ListToInput(node, b, "axes", 1);
   return Updated();
 }
@@ -131,7 +136,11 @@ Value ScalarLike(Builder& b, float number, Value like) {
 Outcome ClipUp(Node node, Builder& b) {
   Values inputs = {node.input(0)};
   for (const char* name : {"min", "max"}) {
-    const std::optional<float> bound = node.Get<float>(name);
+    std::optional<float> bound = node.Get<float>(name);
+    // Exporters write the largest float for "none", which an integer type does not hold.
+    const DType dtype = node.input(0).dtype();
+    if (bound && IsInteger(dtype) && std::abs(*bound) >= std::ldexp(1.0F, BitWidth(dtype)))
+      bound.reset();
     inputs.push_back(bound ? ScalarLike(b, *bound, node.input(0)) : Value());
   }
   for (const char* name : {"min", "max"}) node.RemoveAttribute(name);
@@ -170,6 +179,31 @@ Outcome PadDown(Node node, Builder& /*unused*/) {
   return Updated();
 }
 
+Outcome PadDown18(Node node, Builder& b) {
+  if (!node.input(3)) return NoMatch();
+  const Value x = node.input(0);
+  const Value none = b.Vector({Ints(2 * RankOf(x), 0)});
+  const Value pads =
+      SpreadOverAxes(b, node.input(1), none, x, RequireInts(node.input(3), "axes"), 2);
+  node.SetInputs({x, pads, node.input(2)});
+  return NoMatch();
+}
+
+// The default moved too: from the first axis of the signal to its last.
+Outcome DftUp(Node node, Builder& b) {
+  node.SetInput(2, b.Cast(node.GetInt("axis", 1), DType::kInt64));
+  node.RemoveAttribute("axis");
+  return Updated();
+}
+
+Outcome DftDown(Node node, Builder& /*unused*/) {
+  const Value x = node.input(0);
+  const int64_t axis = node.input(2) ? RequireInts(node.input(2), "axis").at(0) : -2;
+  node.SetAttribute({"axis", AxisOf(x, axis)});
+  node.SetInputs(node.input(1) ? Values{x, node.input(1)} : Values{x});
+  return Updated();
+}
+
 Outcome DropoutUp(Node node, Builder& /*unused*/) {
   // Without the input that turns training on, the ratio has no effect.
   node.RemoveAttribute("ratio");
@@ -198,46 +232,49 @@ Outcome ConstantDown(Node node, Builder& b) {
   return b.Constant(*node.output().constant());
 }
 
-Outcome ScatterUp(Node node, Builder& b) {
-  return b.OpAt(11, 1, "ScatterElements", {node.input(0), node.input(1), node.input(2)},
-                node.attributes());
+Outcome ConstantDown9(Node node, Builder& b) {
+  if (IsFloat(node.output().dtype()) || !node.output().constant()) return NoMatch();
+  return b.Constant(*node.output().constant());
+}
+
+// Dilations have no default that the general rule could compare with.
+Outcome PoolDown(Node node, Builder& /*unused*/) {
+  if (std::ranges::all_of(node.GetInts("dilations"), [](int64_t step) { return step == 1; }))
+    node.RemoveAttribute("dilations");
+  return NoMatch();
+}
+
+// Sorted results are one of the orders that it may give.
+Outcome TopKDown11(Node node, Builder& /*unused*/) {
+  node.RemoveAttribute("sorted");
+  return NoMatch();
 }
 
 }  // namespace
 
-void CountAxesFromFront(Node node) {
-  auto count = [&](int64_t axis) {
-    if (axis >= 0) return axis;
-    const bool adds_axes = node.Is("Unsqueeze") || node.Is("OneHot");
-    return AxisOf(adds_axes ? node.output() : node.input(0), axis);
-  };
-  if (const int64_t axis = node.GetInt("axis", 0); axis < 0)
-    node.SetAttribute({"axis", count(axis)});
-  Ints axes = node.GetInts("axes");
-  if (std::ranges::none_of(axes, [](int64_t axis) { return axis < 0; })) return;
-  std::ranges::transform(axes, axes.begin(), count);
-  std::ranges::sort(axes);
-  node.SetAttribute({"axes", axes});
-}
-
-void AddArgumentAdapters(AdapterTable& table) {
-  AddAdapters(table, {"ReduceSum", "Squeeze", "Unsqueeze"}, 13, {AxesUp, AxesDown});
-  AddAdapters(table,
-              {"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
-               "ReduceMin", "ReduceProd", "ReduceSumSquare"},
-              18, {AxesUp, AxesDown});
-  table[{"Clip", 11}] = {ClipUp, ClipDown};
-  table[{"Constant", 12}] = {.down = ConstantDown};
-  table[{"Dropout", 12}] = {DropoutUp, DropoutDown};
-  table[{"Gemm", 11}] = {.down = GemmDown};
-  table[{"Pad", 11}] = {PadUp, PadDown};
-  table[{"Scatter", 11}] = {.up = ScatterUp};
-  table[{"Shape", 15}] = {.down = ShapeDown};
-  table[{"Slice", 10}] = {SliceUp, SliceDown};
-  table[{"Slice", 11}] = {.down = SliceDown11};
-  table[{"Split", 13}] = {SplitUp13, SplitDown13};
-  table[{"Split", 18}] = {SplitUp18, SplitDown18};
-  table[{"TopK", 10}] = {TopKUp, TopKDown};
+void AddArgumentAdapters(Adapters& adapters) {
+  adapters.Add({"ReduceSum", "Squeeze", "Unsqueeze"}, 13, AxesUp, AxesDown);
+  adapters.Add({"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax",
+                "ReduceMean", "ReduceMin", "ReduceProd", "ReduceSumSquare"},
+               18, AxesUp, AxesDown);
+  adapters.Add({"Clip"}, 11, ClipUp, ClipDown);
+  adapters.Add({"DFT"}, 20, DftUp, DftDown);
+  adapters.Add({"Dropout"}, 12, DropoutUp, DropoutDown);
+  adapters.Add({"Pad"}, 11, PadUp, PadDown);
+  adapters.Add({"Slice"}, 10, SliceUp, SliceDown);
+  adapters.Add({"Split"}, 13, SplitUp13, SplitDown13);
+  adapters.Add({"Split"}, 18, SplitUp18, SplitDown18);
+  adapters.Add({"TopK"}, 10, TopKUp, TopKDown);
+  adapters.down.Add({"AveragePool"}, 19, PoolDown);
+  adapters.down.Add({"Constant"}, 9, ConstantDown9);
+  adapters.down.Add({"Constant"}, 12, ConstantDown);
+  adapters.down.Add({"Gemm"}, 11, GemmDown);
+  adapters.down.Add({"LpPool"}, 18, PoolDown);
+  adapters.down.Add({"MaxPool"}, 10, PoolDown);
+  adapters.down.Add({"Pad"}, 18, PadDown18);
+  adapters.down.Add({"Shape"}, 15, ShapeDown);
+  adapters.down.Add({"Slice"}, 11, SliceDown11);
+  adapters.down.Add({"TopK"}, 11, TopKDown11);
 }
 
 }  // namespace onnxmend

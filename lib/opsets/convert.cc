@@ -1,123 +1,97 @@
+// Each goal is first tried on a copy. Going part of the way and back would leave operators
+// decomposed for an opset that the model then does not have.
 #include "lib/opsets/convert.h"
 
 #include <algorithm>
+#include <set>
 
+#include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
 #include "lib/ir/storage.h"
-#include "lib/opsets/adapters.h"
+#include "lib/opsets/step.h"
+#include "lib/rewrite/driver.h"
+#include "lib/shapes/inference.h"
 #include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
 
-// Older opsets broadcast by attribute, and no runtime in use reads them.
-constexpr int kOldestOpset = 7;
+constexpr std::string_view kBarsConversion = "it cannot be converted to opset ";
 
-Adapters FindAdapters(std::string_view op_type, int version) {
-  static const AdapterTable* const table = [] {
-    auto* adapters = new AdapterTable;
-    AddArgumentAdapters(*adapters);
-    AddMeaningAdapters(*adapters);
-    return adapters;
-  }();
-  auto found = table->find({op_type, version});
-  return found == table->end() ? Adapters() : found->second;
+struct Obstacle {
+  Node node;
+  // The opset nearest to the goal that it has a form in.
+  int nearest;
+  std::string reason;
+};
+
+using Obstacles = std::vector<Obstacle>;
+
+int NearestOpset(Node node, int goal) {
+  if (node.opset() > NewestOpset() || node.schema()->deprecated) return node.opset();
+  if (node.schema()->since_version > goal) return node.schema()->since_version;
+  while (!IsAt(node, goal)) --goal;
+  return goal;
 }
 
-bool IsStandard(Node node) { return node.domain().empty() && node.schema(); }
-
-// Only what the far side adds counts: an ill-typed node may cross as it is.
-void RequireTypesFit(Node node, const Schema& to, int opset) {
-  const std::optional<std::string> error = FindTypeError(node, to);
-  Require(!error || FindTypeError(node, *node.schema()), "at opset {} {}", opset,
-          error.value_or(""));
-}
-
-void CrossAsItIs(Node node, const Schema& to, int opset) {
-  std::vector<std::string> defaulted;
-  for (const Attribute& attribute : node.attributes()) {
-    if (to.FindAttribute(attribute.name())) continue;
-    const Schema::AttributeSpec* spec = node.schema()->FindAttribute(attribute.name());
-    Require(spec && spec->default_value == attribute.data(), "at opset {} it has no attribute '{}'",
-            opset, attribute.name());
-    defaulted.push_back(attribute.name());
+Obstacles NodesNotAt(const Model& model, int goal) {
+  Refresh(model.impl());
+  Obstacles obstacles;
+  for (Node node : model.graph().AllNodes()) {
+    if (IsAt(node, goal)) continue;
+    obstacles.push_back({node, NearestOpset(node, goal), node.impl()->decline_reason});
   }
-  Values inputs = node.inputs();
-  while (!inputs.empty() && !inputs.back()) inputs.pop_back();
-  RequireTypesFit(node, to, opset);
-  // Neither edit changes what the node means where it is.
-  for (const std::string& name : defaulted) node.RemoveAttribute(name);
-  if (std::ssize(inputs) != node.num_inputs()) node.SetInputs(inputs);
-  const std::optional<std::string> error = FindSignatureError(node, to);
-  Require(!error, "at opset {} {}", opset, error.value_or(""));
+  return obstacles;
 }
 
-Outcome Cross(Node node, Builder& b, Adapter adapter, int opset) {
-  Require(node.impl()->well_formed, "it does not fit its schema");
-  const Schema* to = FindSchema(node.op_type(), opset);
-  Outcome outcome = adapter ? adapter(node, b) : NoMatch();
-  if (outcome.kind == Outcome::Kind::kReplaced) return outcome;
-  if (outcome.kind == Outcome::Kind::kNoMatch) {
-    if (!to || to->deprecated) {
-      Require(node.schema()->has_definition, "opset {} has no {}", opset, node.op_type());
-      return b.InlineDefinition(node);
+Patterns StepsTowards(int goal) {
+  return {{{}, "", [goal](Node node, Builder& b) { return StepTowards(node, b, goal); }}};
+}
+
+absl::StatusOr<Obstacles> Rehearse(const Model& model, const Options& options, int goal) {
+  if (!model.has_functions() && NodesNotAt(model, goal).empty()) return Obstacles();
+  Model copy = model.Clone();
+  const std::vector<Node> nodes = model.graph().AllNodes();
+  // A replacement inherits the origin, so one origin to a node leads back from it.
+  std::vector<std::shared_ptr<const Origin>> origins;
+  absl::flat_hash_map<const Origin*, Node> originals;
+  for (size_t i = 0; Node node : copy.graph().AllNodes()) {
+    node.impl()->origin = origins.emplace_back(std::make_shared<Origin>());
+    originals[origins.back().get()] = nodes[i++];
+  }
+  const absl::StatusOr<bool> changed =
+      ApplyPatterns(copy, options, StepsTowards(goal), [](std::string_view) {});
+  if (!changed.ok()) return changed.status();
+
+  Obstacles obstacles = NodesNotAt(copy, goal);
+  for (Obstacle& obstacle : obstacles) {
+    // Null for a node that came out of a local function.
+    const Node original = originals[obstacle.node.impl()->origin.get()];
+    if (original.op_type() != obstacle.node.op_type()) {
+      obstacle.reason =
+          fmt::format("it comes down to {}, and {}", obstacle.node.op_type(), obstacle.reason);
     }
-    CrossAsItIs(node, *to, opset);
+    obstacle.node = original;
   }
-  node.SetOpset(opset);
-  return Updated();
+  return obstacles;
 }
 
-Outcome StepDown(Node node, Builder& b, int goal) {
-  const int version = node.schema()->since_version;
-  if (version <= goal) return NoMatch();
-  const Schema* older = FindSchema(node.op_type(), version - 1);
-  if (version == 11 && older) CountAxesFromFront(node);
-  // An adapter may move inputs about, so only the data's type is compared beforehand.
-  const Adapter adapter = FindAdapters(node.op_type(), version).down;
-  const DType dtype = node.input(0).dtype();
-  if (adapter && older && dtype != DType::kUnknown && node.schema()->input(0)->Allows(dtype)) {
-    Require(older->input(0)->Allows(dtype), "at opset {} it does not take {}", version - 1,
-            Name(dtype));
-  }
-  return Cross(node, b, adapter, version - 1);
+// A node that can't go down outranks one that can't go up.
+const Obstacle& Decisive(const Obstacles& obstacles, int goal) {
+  const auto [lowest, highest] = std::ranges::minmax_element(obstacles, {}, &Obstacle::nearest);
+  return highest->nearest > goal ? *highest : *lowest;
 }
 
-Outcome StepUp(Node node, Builder& b, int goal) {
-  const Schema* next = FindSchema(node.op_type(), goal);
-  if (node.opset() >= goal || next == node.schema()) return NoMatch();
-  while (FindSchema(node.op_type(), next->since_version - 1) != node.schema()) {
-    next = FindSchema(node.op_type(), next->since_version - 1);
-  }
-  Require(next->since_version > kOldestOpset, "opsets before {} are not converted", kOldestOpset);
-  return Cross(node, b, FindAdapters(node.op_type(), next->since_version).up, next->since_version);
-}
-
-absl::StatusOr<bool> StepAll(PassContext& context, Outcome (*step)(Node, Builder&, int), int goal) {
-  return context.Apply({{{}, "", [=](Node node, Builder& b) -> Outcome {
-                           if (node.callee()) return b.InlineDefinition(node);
-                           return IsStandard(node) ? step(node, b, goal) : NoMatch();
-                         }}});
-}
-
-bool IsAt(Node node, int opset) {
-  return !IsStandard(node) || node.opset() == opset ||
-         FindSchema(node.op_type(), opset) == node.schema();
-}
-
-// The lowest opset, from `wanted` on, that every node exists in as it is.
-int LowestFitting(const std::vector<Node>& nodes, int wanted) {
-  for (Node node : nodes) {
-    if (IsStandard(node)) wanted = std::max(wanted, node.schema()->since_version);
-  }
-  return wanted;
-}
-
-void Stamp(Model& model, const std::vector<Node>& nodes, int opset) {
-  for (Node node : nodes) {
-    // The schema is the same, so nothing needs inferring again.
-    if (IsStandard(node)) node.impl()->opset = opset;
+void Stamp(Model& model, int opset) {
+  for (Node node : model.graph().AllNodes()) {
+    if (!node.domain().empty() || !node.schema()) continue;
+    if (node.impl()->well_formed) {
+      // The schema is the same, so nothing needs inferring again.
+      node.impl()->opset = opset;
+    } else if (node.opset() != opset) {
+      node.SetOpset(opset);
+    }
   }
   std::vector<OpsetImport>& imports = model.impl().imports;
   if (model.opset() == 0) imports.emplace_back();
@@ -126,41 +100,80 @@ void Stamp(Model& model, const std::vector<Node>& nodes, int opset) {
   }
 }
 
+absl::Status Blame(const Model& model, const Options& options) {
+  const int demanded = options.opset.value_or(
+      std::clamp(model.opset(), options.target.min_opset(), options.target.max_opset()));
+  if (demanded == model.opset()) return absl::OkStatus();
+  const absl::StatusOr<Obstacles> obstacles = Rehearse(model, options, demanded);
+  if (!obstacles.ok()) return obstacles.status();
+  for (const Obstacle& obstacle : *obstacles) {
+    if (!obstacle.node) continue;
+    obstacle.node.impl()->decline_reason =
+        fmt::format("{}{}: {}", kBarsConversion, demanded, obstacle.reason);
+  }
+  return absl::OkStatus();
+}
+
+class Converter {
+ public:
+  explicit Converter(PassContext& context) : context_(context), model_(context.model()) {}
+
+  absl::StatusOr<bool> Run(int wanted) {
+    const Pattern raise{{}, "", StepTowardsItsTypes};
+    if (absl::Status status = Apply({raise}); !status.ok()) return status;
+
+    std::set<int> tried;
+    for (int goal = wanted;;) {
+      tried.insert(goal);
+      const absl::StatusOr<Obstacles> obstacles = Attempt(goal);
+      if (!obstacles.ok()) return obstacles.status();
+      if (obstacles->empty()) return Finish(goal);
+      const Obstacle& obstacle = Decisive(*obstacles, goal);
+      if (tried.contains(obstacle.nearest)) {
+        return absl::FailedPreconditionError(fmt::format(
+            "no one opset fits all nodes: the others need {}, but {} '{}' cannot go there: {}",
+            goal, obstacle.node.op_type(), obstacle.node.name(), obstacle.reason));
+      }
+      goal = obstacle.nearest;
+    }
+  }
+
+ private:
+  absl::Status Apply(const Patterns& patterns) {
+    const absl::StatusOr<bool> changed = context_.Apply(patterns);
+    changed_ = changed_ || changed.value_or(false);
+    return changed.status();
+  }
+
+  absl::StatusOr<Obstacles> Attempt(int goal) {
+    // Local functions stay if the opset does.
+    if (goal == model_.opset() && NodesNotAt(model_, goal).empty()) return Obstacles();
+    absl::StatusOr<Obstacles> obstacles = Rehearse(model_, context_.options(), goal);
+    if (!obstacles.ok() || !obstacles->empty()) return obstacles;
+    if (absl::Status status = Apply(StepsTowards(goal)); !status.ok()) return status;
+    return NodesNotAt(model_, goal);
+  }
+
+  absl::StatusOr<bool> Finish(int goal) {
+    if (goal == 0) return changed_;
+    if (goal != model_.opset())
+      context_.Record(fmt::format("opset changed from {} to {}", model_.opset(), goal));
+    Stamp(model_, goal);
+    if (absl::Status status = Blame(model_, context_.options()); !status.ok()) return status;
+    return changed_;
+  }
+
+  PassContext& context_;
+  Model& model_;
+  bool changed_ = false;
+};
+
 }  // namespace
 
 absl::StatusOr<bool> ConvertToOpset(PassContext& context, int wanted) {
-  Model& model = context.model();
-  std::vector<Node> nodes = model.graph().AllNodes();
-  const bool all_fit = std::ranges::all_of(nodes, [&](Node node) { return IsAt(node, wanted); });
-  if (all_fit && wanted == model.opset()) {
-    if (wanted != 0) Stamp(model, nodes, wanted);
-    return false;
-  }
-
-  // What one step builds is in the builder's opset, and may need steps the other way.
-  int goal = std::max(wanted, kOldestOpset);
-  bool changed = false;
-  for (bool moving = true; moving;) {
-    const absl::StatusOr<bool> down = StepAll(context, StepDown, goal);
-    if (!down.ok()) return down.status();
-    goal = LowestFitting(model.graph().AllNodes(), goal);
-    const absl::StatusOr<bool> up = StepAll(context, StepUp, goal);
-    if (!up.ok()) return up.status();
-    changed = changed || *down || *up;
-    moving = *up;
-  }
-
-  nodes = model.graph().AllNodes();
-  for (Node node : nodes) {
-    if (IsAt(node, goal)) continue;
-    return absl::FailedPreconditionError(
-        fmt::format("the model needs opset {}, but {} '{}' cannot be converted: {}", goal,
-                    node.op_type(), node.name(), node.impl()->decline_reason));
-  }
-  if (goal != model.opset())
-    context.Record(fmt::format("opset changed from {} to {}", model.opset(), goal));
-  Stamp(model, nodes, goal);
-  return changed;
+  return Converter(context).Run(wanted);
 }
+
+bool BarsConversion(Node node) { return node.impl()->decline_reason.starts_with(kBarsConversion); }
 
 }  // namespace onnxmend

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "lib/opsets/adapters.h"
+#include "onnxmend/analysis.h"
 
 namespace onnxmend {
 namespace {
@@ -19,7 +20,7 @@ Outcome SoftmaxUp(Node node, Builder& b) {
   }
   const Value x = node.input(0);
   const Value rows = b.Op(node.op_type(), {b.Op("Flatten", {x}, {{"axis", axis}})}, {{"axis", 1}});
-  return b.Op("Reshape", {rows, b.ShapeOf(x)});
+  return b.Reshape(rows, {b.ShapeOf(x)});
 }
 
 Outcome SoftmaxDown(Node node, Builder& b) {
@@ -59,67 +60,6 @@ Outcome GridSampleDown(Node node, Builder& /*unused*/) {
   return RenameMode(node, "", "bi");
 }
 
-Outcome UpsampleUp9(Node node, Builder& b) {
-  const std::vector<float> scales = node.Get<std::vector<float>>("scales").value();
-  node.SetInput(1, b.Constant(Tensor::FromFloats(DType::kFloat32, {std::ssize(scales)},
-                                                 {scales.begin(), scales.end()})));
-  node.RemoveAttribute("scales");
-  return Updated();
-}
-
-Outcome UpsampleUp10(Node node, Builder& b) {
-  // Its scales are at least 1, where Resize-10 rounds down.
-  return b.Op("Resize", {node.input(0), Value(), node.input(1)},
-              {{"mode", node.GetString("mode", "nearest")},
-               {"coordinate_transformation_mode", "asymmetric"},
-               {"nearest_mode", "floor"}});
-}
-
-// Resize-10 has asymmetric coordinates. Its nearest mode rounds down along an axis that grows, and
-// up along one that shrinks.
-Outcome ResizeUp11(Node node, Builder& b) {
-  const std::string mode = node.GetString("mode", "nearest");
-  auto resize = [&](Value x, Value scales, const char* rounding) {
-    if (scales.constant() &&
-        std::ranges::all_of(scales.constant()->floats(), [](double s) { return s == 1; }))
-      return x;
-    return b.Op("Resize", {x, Value(), scales},
-                {{"mode", mode},
-                 {"coordinate_transformation_mode", "asymmetric"},
-                 {"nearest_mode", rounding}});
-  };
-  if (mode != "nearest") return resize(node.input(0), node.input(1), "floor");
-  const Value shrunk = resize(node.input(0), b.Min(node.input(1), 1), "ceil");
-  return resize(shrunk, b.Max(node.input(1), 1), "floor");
-}
-
-Outcome ResizeDown11(Node node, Builder& b) {
-  const std::string mode = node.GetString("mode", "nearest");
-  const std::optional<Tensor>& scales = node.input(2).constant();
-  const bool grows =
-      scales && std::ranges::all_of(scales->floats(), [](double s) { return s >= 1; });
-  const bool rounds_alike = grows && node.GetString("nearest_mode", "") == "floor";
-  Require(!node.input(3) && node.GetString("coordinate_transformation_mode", "") == "asymmetric" &&
-              (mode == "linear" || (mode == "nearest" && rounds_alike)),
-          "opset 10 cannot resize in this way");
-  return b.OpAt(10, 1, "Resize", {node.input(0), node.input(2)}, {{"mode", mode}});
-}
-
-Outcome ResizeUp13(Node node, Builder& /*unused*/) {
-  const std::string coordinates = node.GetString("coordinate_transformation_mode", "");
-  Require(coordinates != "tf_half_pixel_for_nn", "opset 13 has no tf_half_pixel_for_nn");
-  if (coordinates != "tf_crop_and_resize") node.SetInput(1, {});
-  if (node.input(3) && node.input(2).shape() == Shape{0}) node.SetInput(2, {});
-  return Updated();
-}
-
-Outcome ResizeDown13(Node node, Builder& b) {
-  for (const int i : {1, 2}) {
-    if (!node.input(i)) node.SetInput(i, b.Cast(Ints(), DType::kFloat32));
-  }
-  return Updated();
-}
-
 // For versions that added a value to a string attribute.
 Outcome RefuseValue(Node node, std::string_view name,
                     std::initializer_list<std::string_view> values) {
@@ -135,40 +75,142 @@ Outcome RefuseBroadcast(Node node, Builder& /*unused*/) {
   return NoMatch();
 }
 
-Outcome NotCovered(Node node, Builder& /*unused*/) {
-  Decline("this version of {} is not converted", node.op_type());
-}
-
 Outcome InferenceOnly(Node node, Builder& /*unused*/) {
   Require(node.num_outputs() == 1, "its training outputs changed between opsets");
   return NoMatch();
 }
 
+// The mask was of the data's type, and became boolean.
+Outcome WithoutMask(Node node, Builder& /*unused*/) {
+  Require(node.output(1).use_count() == 0, "its mask has another type from opset 10 on");
+  return node.output(1) ? Outcome(node.input(0)) : NoMatch();
+}
+
+// The builder leaves the attribute out where a size of 0 would copy a 0.
+Outcome ReshapeDown(Node node, Builder& b) {
+  if (node.GetInt("allowzero", 0) == 0) return NoMatch();
+  const std::optional<std::vector<Dim>>& sizes = node.input(1).facts().elements;
+  // Beside a -1 there may be no 0.
+  if (sizes && std::ranges::count(*sizes, Dim(-1)) > 0)
+    return b.Op("Reshape", {node.input(0), node.input(1)});
+  const Value reshaped = b.Reshape(node.input(0), {node.input(1)});
+  Require(reshaped == node.input(0) || reshaped.producer().GetInt("allowzero", 0) == 0,
+          "one of its sizes may be 0, which older opsets read as a copy of the input's");
+  return reshaped;
+}
+
+// Before opset 11 there are no negative indices, and one beyond the depth selects nothing.
+Outcome OneHotDown(Node node, Builder& b) {
+  const Value indices = b.Cast(node.input(0), DType::kInt64);
+  const Value depth = b.Reshape(b.Cast(node.input(1), DType::kInt64), {});
+  const Value wrapped = b.Where(indices < 0, indices + depth, indices);
+  node.SetInput(0, b.Where(wrapped < 0, depth, wrapped));
+  return Updated();
+}
+
+// The standard defines it by a Loop, which is of no use to a shape.
+Outcome RangeDown(Node /*unused*/, Builder& /*unused*/) { Decline("opset 10 has no Range"); }
+
+Outcome Rename(Node node, Builder& b, std::string_view op_type, int opset) {
+  const Values inputs = node.inputs();
+  return b.OpAt(opset, 1, op_type, {inputs.begin(), inputs.end()}, node.attributes());
+}
+
+Outcome ScatterElementsDown(Node node, Builder& b) {
+  CountAxesFromFront(node);
+  return Rename(node, b, "Scatter", 10);
+}
+
+// Its scale and bias were for each group, and are now for each channel.
+Outcome GroupNormalizationUp(Node node, Builder& b) {
+  const Value x = node.input(0);
+  const int64_t groups = node.GetInt("num_groups", 1);
+  auto repeat = [&](Value v) {
+    return b.Reshape(b.Expand(b.Unsqueeze(v, {1}), {groups, b.SizeOf(x, 1) / groups}), {-1});
+  };
+  Attributes attributes = node.attributes();
+  if (TypeOf(x) == DType::kFloat64) attributes.emplace_back("stash_type", DType::kFloat64);
+  return b.OpAt(21, 1, node.op_type(), {x, repeat(node.input(1)), repeat(node.input(2))},
+                attributes);
+}
+
+// From opset 24 on, a mask that is shorter than the keys is padded.
+Outcome AttentionDown(Node node, Builder& b) {
+  const Value mask = node.input(3);
+  if (!mask) return NoMatch();
+  auto length = [](Value keys) { return DimsOf(keys)[AxisOf(keys, -2)]; };
+  const Dim keys = length(node.input(1)) + (node.input(4) ? length(node.input(4)) : 0);
+  if (DimsOf(mask)[AxisOf(mask, -1)] == keys) return NoMatch();
+  return b.InlineDefinition(node);
+}
+
+Outcome IfDown11(Node node, Builder& /*unused*/) {
+  Require(CompareBranches(node) == Agreement::kEqualShapes,
+          "before opset 11 its branches must give equal shapes");
+  return NoMatch();
+}
+
+Outcome ScanDown11(Node node, Builder& /*unused*/) {
+  auto count_from_front = [&](const char* name, const Values& values) {
+    Ints axes = node.GetInts(name);
+    for (size_t i = 0; i < axes.size(); ++i) {
+      if (axes[i] < 0) axes[i] = AxisOf(values.at(values.size() - axes.size() + i), axes[i]);
+    }
+    if (!axes.empty()) node.SetAttribute({name, axes});
+  };
+  count_from_front("scan_input_axes", node.inputs());
+  count_from_front("scan_output_axes", node.outputs());
+  return NoMatch();
+}
+
+Outcome RefuseScan8(Node /*unused*/, Builder& /*unused*/) {
+  Decline("at opset 8 it runs over a batch, and later it does not");
+}
+
+Outcome RefuseOptionals(Node node, Builder& /*unused*/) {
+  for (Value output : node.outputs())
+    Require(!output.facts().has_element, "before opset 16 it gives no Optional");
+  return NoMatch();
+}
+
+// From opset 18 on, these two also take what is not an Optional.
+Outcome OptionalDown(Node node, Builder& b) {
+  const Value x = node.input(0);
+  if (x.facts().has_element) return NoMatch();
+  Require(!x || x.facts().kind != ValueKind::kUnknown, "its input is not known to be an Optional");
+  return node.Is("OptionalGetElement") ? x : b.Cast(static_cast<bool>(x), DType::kBool);
+}
+
 }  // namespace
 
-void AddMeaningAdapters(AdapterTable& table) {
-  AddAdapters(table, {"Hardmax", "LogSoftmax", "Softmax"}, 13, {SoftmaxUp, SoftmaxDown});
-  AddAdapters(table, {"Max", "Mean", "Min", "Sum"}, 8, {.down = RefuseBroadcast});
-  AddAdapters(table, {"ScatterElements", "ScatterND"}, 18, {.down = [](Node n, Builder&) {
-                return RefuseValue(n, "reduction", {"min", "max"});
-              }});
-  table[{"BatchNormalization", 14}] = {InferenceOnly, InferenceOnly};
-  table[{"DFT", 20}] = {NotCovered, NotCovered};
-  table[{"GridSample", 20}] = {GridSampleUp, GridSampleDown};
-  table[{"GroupNormalization", 21}] = {
-      NotCovered, [](Node n, Builder& b) -> Outcome { return b.InlineDefinition(n); }};
-  table[{"OneHot", 11}] = {.down = NotCovered};
-  table[{"Pad", 19}] = {.down = [](Node n, Builder&) { return RefuseValue(n, "mode", {"wrap"}); }};
-  table[{"Range", 11}] = {.down = NotCovered};
-  table[{"Resize", 11}] = {ResizeUp11, ResizeDown11};
-  table[{"Resize", 13}] = {ResizeUp13, ResizeDown13};
-  table[{"Resize", 19}] = {.down = [](Node n, Builder&) {
-    return RefuseValue(n, "coordinate_transformation_mode", {"half_pixel_symmetric"});
-  }};
-  table[{"RoiAlign", 16}] = {RoiAlignUp, RoiAlignDown};
-  table[{"Scan", 9}] = {NotCovered, NotCovered};
-  table[{"Upsample", 9}] = {UpsampleUp9, NotCovered};
-  table[{"Upsample", 10}] = {.up = UpsampleUp10};
+void AddMeaningAdapters(Adapters& adapters) {
+  adapters.Add({"BatchNormalization"}, 14, InferenceOnly, InferenceOnly);
+  adapters.Add({"Dropout"}, 10, WithoutMask, WithoutMask);
+  adapters.Add({"GridSample"}, 20, GridSampleUp, GridSampleDown);
+  adapters.Add({"Hardmax", "LogSoftmax", "Softmax"}, 13, SoftmaxUp, SoftmaxDown);
+  adapters.Add({"RoiAlign"}, 16, RoiAlignUp, RoiAlignDown);
+  adapters.Add({"Scan"}, 9, RefuseScan8, RefuseScan8);
+
+  adapters.down.Add({"Attention"}, 24, AttentionDown);
+  adapters.down.Add({"Identity", "If", "Loop"}, 16, RefuseOptionals);
+  adapters.down.Add({"If"}, 11, IfDown11);
+  adapters.down.Add({"Max", "Mean", "Min", "Sum"}, 8, RefuseBroadcast);
+  adapters.down.Add({"OneHot"}, 11, OneHotDown);
+  adapters.down.Add({"OptionalGetElement", "OptionalHasElement"}, 18, OptionalDown);
+  adapters.down.Add({"Pad"}, 19, [](Node n, Builder&) { return RefuseValue(n, "mode", {"wrap"}); });
+  adapters.down.Add({"Range"}, 11, RangeDown);
+  adapters.down.Add({"Reshape"}, 14, ReshapeDown);
+  adapters.down.Add({"Scan"}, 11, ScanDown11);
+  adapters.down.Add({"ScatterElements"}, 11, ScatterElementsDown);
+  adapters.down.Add({"ScatterElements", "ScatterND"}, 18,
+                    [](Node n, Builder&) { return RefuseValue(n, "reduction", {"min", "max"}); });
+
+  adapters.successor.Add({"GroupNormalization"}, 18, GroupNormalizationUp);
+  adapters.successor.Add({"Scatter"}, 11,
+                         [](Node n, Builder& b) { return Rename(n, b, "ScatterElements", 11); });
+  // An ONNX library from before the withdrawal crosses this version like any other.
+  adapters.Add({"GroupNormalization"}, 21, GroupNormalizationUp,
+               [](Node n, Builder& b) -> Outcome { return b.InlineDefinition(n); });
 }
 
 }  // namespace onnxmend

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <map>
 
+#include <fmt/format.h>
+
 #include "lib/opsets/convert.h"
 #include "lib/pipeline/assumptions.h"
 #include "lib/rewrite/pass_manager.h"
 #include "lib/targets/diagnosis.h"
+#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
@@ -24,6 +27,11 @@ absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const 
                                     Traces& left) {
   absl::StatusOr<std::vector<std::string>> assumptions = ListAssumptions(options);
   if (!assumptions.ok()) return assumptions.status();
+  if (options.opset && (*options.opset < kOldestOpset || *options.opset > NewestOpset())) {
+    return absl::InvalidArgumentError(
+        fmt::format("there is no conversion to opset {}; choose from {} to {}", *options.opset,
+                    kOldestOpset, NewestOpset()));
+  }
   Report report{.target = options.target.name(),
                 .nodes_before = CountNodes(model),
                 .assumptions = *std::move(assumptions)};

@@ -1,13 +1,39 @@
 #include "lib/rewrite/finalize.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include <absl/container/flat_hash_set.h>
+#include <fmt/format.h>
+
+#include "lib/rewrite/ir_version.h"
+#include "lib/shapes/declarations.h"
+#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
+
+Node AppendToOutput(GraphImpl& graph, int index, std::string op_type, int opset) {
+  ValueImpl& value = *graph.end->inputs[index].value;
+  NodeImpl& node = *NewNode(graph, std::move(op_type));
+  node.opset = opset;
+  node.origin = value.producer ? value.producer->origin : std::make_shared<Origin>();
+  Node(&node).SetInput(0, Value(&value));
+  LinkBefore(node, *graph.end);
+  Graph(&graph).SetOutput(index, Value(AddOutput(node, graph.outputs[index]->name)));
+  return Node(&node);
+}
+
+// Callers are written against the declared element type, so that wins over the computed one.
+bool NeedsCast(const Model& model, int index, Value output) {
+  const DeclaredType& type = model.graph().output_type(index);
+  const Schema* cast = FindSchema("Cast", model.opset());
+  const bool is_tensor = type.kind == ValueKind::kTensor && output.facts().kind == type.kind &&
+                         !type.optional && !output.facts().has_element;
+  const bool is_the_input = output.is_input() && output.name() == model.graph().output_name(index);
+  return is_tensor && !is_the_input && type.dtype != output.dtype() && cast &&
+         cast->input(0)->Allows(output.dtype()) && cast->output(0)->Allows(type.dtype);
+}
 
 void GiveOutputsTheirNodes(GraphImpl& graph, int opset) {
   absl::flat_hash_map<const ValueImpl*, std::string_view> claimed;
@@ -19,13 +45,7 @@ void GiveOutputsTheirNodes(GraphImpl& graph, int opset) {
     const auto [claim, is_first] = claimed.try_emplace(&value, name);
     const bool is_free = is_first || (graph.depth == 0 && claim->second == name);
     if (is_free && (as_in_file || CanServeAsOutput(value, graph))) continue;
-
-    NodeImpl& identity = *NewNode(graph, "Identity");
-    identity.opset = opset;
-    identity.origin = value.producer ? value.producer->origin : std::make_shared<Origin>();
-    Node(&identity).SetInput(0, Value(&value));
-    LinkBefore(identity, *graph.end);
-    Graph(&graph).SetOutput(i, Value(AddOutput(identity, name)));
+    AppendToOutput(graph, i, "Identity", opset);
   }
 }
 
@@ -43,22 +63,40 @@ struct Needs {
   }
 };
 
-// The version of the format that introduced each opset.
-int64_t IrVersionFor(int opset) {
-  constexpr std::array<std::pair<int, int64_t>, 10> kFirstOpsets = {{{25, 13},
-                                                                     {24, 12},
-                                                                     {23, 11},
-                                                                     {21, 10},
-                                                                     {19, 9},
-                                                                     {15, 8},
-                                                                     {12, 7},
-                                                                     {11, 6},
-                                                                     {10, 5},
-                                                                     {9, 4}}};
-  for (auto [first, version] : kFirstOpsets) {
-    if (opset >= first) return version;
+// A missing import leaves the version open, so it is the first that all nodes of the domain fit.
+int FirstVersionThatFits(const std::vector<Node>& nodes) {
+  auto fits = [](Node node, int version) {
+    const Schema* schema = FindSchema(node.op_type(), version, node.domain());
+    return schema && !FindSignatureError(node, *schema);
+  };
+  for (int version = 1; version <= NewestOpset(); ++version) {
+    if (std::ranges::all_of(nodes, [&](Node node) { return fits(node, version); })) return version;
   }
-  return 3;
+  return 1;
+}
+
+void AddImport(Model& model, const std::string& domain, int version) {
+  std::vector<Node> nodes = model.graph().AllNodes();
+  std::erase_if(nodes, [&](Node node) { return node.domain() != domain; });
+  if (version == 0) version = FirstVersionThatFits(nodes);
+  for (Node node : nodes) node.SetOpset(version);
+  model.impl().imports.push_back({domain, version, ""});
+}
+
+// Runtimes take sizes of one name for equal, and reuse buffers on the strength of it.
+bool BlankOverusedNames(const Model& model) {
+  const std::map<std::string, Value> overused = FindOverusedNames(model);
+  if (overused.empty()) return false;
+  for (const Declared& declared : AllDeclarations(model)) {
+    if (!declared.declaration->type.shape) continue;
+    for (DeclaredType::Size& size : *declared.declaration->type.shape) {
+      const auto* name = std::get_if<std::string>(&size);
+      if (!name || !overused.contains(*name)) continue;
+      size = {};
+      declared.declaration->encoded_type.reset();
+    }
+  }
+  return true;
 }
 
 }  // namespace
@@ -74,17 +112,22 @@ Baseline::Baseline(const Model& model) : opset(model.opset()) {
   for (const Function* function : needs.functions) functions.insert(function->body);
 }
 
-void CompleteStructure(Model& model, const Baseline& before,
+void CompleteStructure(Model& model, const Baseline& before, const Target& target,
                        const std::function<void(std::string_view)>& record) {
   ModelImpl& impl = model.impl();
-  bool has_unlisted_weight = false;
+  if (BlankOverusedNames(model)) record("name that stood for unequal sizes removed");
+  for (int i = 0; Value output : model.graph().outputs()) {
+    if (NeedsCast(model, i, output)) {
+      AppendToOutput(*impl.graph, i, "Cast", model.opset())
+          .SetAttribute({"to", model.graph().output_type(i).dtype});
+      record("output cast to its declared type");
+    }
+    ++i;
+  }
   for (GraphImpl* graph : AllGraphs(*impl.graph)) {
     if (!graph->file_order.empty()) record("graph sorted");
     graph->file_order.clear();
     GiveOutputsTheirNodes(*graph, model.opset());
-    has_unlisted_weight |= std::ranges::any_of(graph->initializers, [](const ValueImpl* weight) {
-      return !weight->erased && !weight->is_input;
-    });
   }
 
   Needs needs;
@@ -105,12 +148,13 @@ void CompleteStructure(Model& model, const Baseline& before,
   for (const auto& [domain, version] : needs.domains) {
     const auto is_it = [&](const OpsetImport& import) { return import.domain == domain; };
     if (domain.empty() || std::ranges::any_of(impl.imports, is_it)) continue;
-    impl.imports.push_back({domain, std::max(version, 1), ""});
+    AddImport(model, domain, version);
     record("missing opset import added");
   }
 
-  int64_t version = std::max<int64_t>(model.ir_version(), has_unlisted_weight ? 4 : 3);
-  if (model.opset() > before.opset) version = std::max(version, IrVersionFor(model.opset()));
+  const int64_t version = ChooseIrVersion(model, before.opset, target);
+  if (version < model.ir_version())
+    record(fmt::format("IR version lowered from {} to {}", model.ir_version(), version));
   model.set_ir_version(version);
 }
 

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "lib/ir/storage.h"
+#include "onnxmend/target.h"
 
 namespace onnxmend {
 
@@ -22,9 +23,9 @@ struct Baseline {
   std::set<const GraphImpl*> functions;
 };
 
-// Adds an Identity wherever an output needs one, and drops functions that are no longer called.
-// Brings the imports and the IR version in line with the nodes.
-void CompleteStructure(Model& model, const Baseline& before,
+// Adds an Identity or a Cast wherever an output needs one, and drops functions that are no longer
+// called. Brings the imports, the names of sizes and the IR version in line with the nodes.
+void CompleteStructure(Model& model, const Baseline& before, const Target& target,
                        const std::function<void(std::string_view)>& record);
 
 // Gives every value a name of its own, and new nodes one after the node that they replace.

@@ -46,7 +46,9 @@ absl::StatusOr<Passes> Select(const Registry& registry, const Options& options) 
 class Manager {
  public:
   Manager(Model& model, const Options& options, Passes passes)
-      : run_{model, options, {}, "", model.opset()}, context_(run_), passes_(std::move(passes)) {}
+      : run_{model, options, {}, "", options.opset.value_or(model.opset())},
+        context_(run_),
+        passes_(std::move(passes)) {}
 
   absl::StatusOr<std::vector<Change>> Run(const SettleOpset& settle) {
     const Baseline baseline(run_.model);
@@ -58,7 +60,7 @@ class Manager {
       if (!RunOne(convert)) break;
     }
     RunOne({"structure", "", [&](PassContext& context) {
-              CompleteStructure(run_.model, baseline,
+              CompleteStructure(run_.model, baseline, run_.options.target,
                                 [&](std::string_view what) { context.Record(what); });
               return true;
             }});
@@ -109,7 +111,7 @@ class Manager {
 
 Model& PassContext::model() const { return run_.model; }
 const Options& PassContext::options() const { return run_.options; }
-void PassContext::RequestOpset(int opset) { run_.opset = opset; }
+void PassContext::RequestOpset(int opset) { run_.opset = options().opset.value_or(opset); }
 
 absl::StatusOr<bool> PassContext::Apply(const Patterns& patterns) {
   return ApplyPatterns(model(), options(), patterns, [&](std::string_view what) { Record(what); });

@@ -1,0 +1,36 @@
+#include "lib/opsets/adapters.h"
+
+#include <algorithm>
+
+namespace onnxmend {
+
+void CountAxesFromFront(Node node) {
+  auto count = [&](int64_t axis) {
+    if (axis >= 0) return axis;
+    const bool adds_axes = node.Is("Unsqueeze") || node.Is("OneHot");
+    return AxisOf(adds_axes ? node.output() : node.input(0), axis);
+  };
+  if (const int64_t axis = node.GetInt("axis", 0); axis < 0)
+    node.SetAttribute({"axis", count(axis)});
+  Ints axes = node.GetInts("axes");
+  std::ranges::transform(axes, axes.begin(), count);
+  std::ranges::sort(axes);
+  if (axes != node.GetInts("axes")) node.SetAttribute({"axes", axes});
+}
+
+Value SpreadOverAxes(Builder& b, Value partial, Value defaults, Value x, const Ints& axes,
+                     int64_t halves) {
+  const int64_t rank = RankOf(x);
+  Ints picks = Iota(0, halves * rank);
+  for (int64_t half = 0, next = halves * rank; half < halves; ++half) {
+    for (const int64_t axis : axes) picks[half * rank + AxisOf(x, axis)] = next++;
+  }
+  return b.Gather(b.Concat({defaults, partial}, 0), picks, 0);
+}
+
+Values Rebuild(Node node, Builder& b, const Values& inputs) {
+  return b.OpAt(node.opset(), node.num_outputs(), node.op_type(), {inputs.begin(), inputs.end()},
+                node.attributes());
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,162 @@
+// What a later version added, spelt out with the means of the version before.
+#include <algorithm>
+#include <cmath>
+
+#include "lib/opsets/adapters.h"
+
+namespace onnxmend {
+namespace {
+
+bool IsShortInteger(DType dtype) { return IsInteger(dtype) && BitWidth(dtype) <= 16; }
+
+// Computes in `wide` what the node computes in the type of its first input.
+Values ComputeIn(DType wide, Node node, Builder& b) {
+  const DType narrow = TypeOf(node.input(0));
+  Values inputs = node.inputs();
+  for (Value& input : inputs) {
+    if (input.dtype() == narrow) input = b.Cast(input, wide);
+  }
+  Values results = Rebuild(node, b, inputs);
+  results[0] = b.CastLike(results[0], node.output());
+  return results;
+}
+
+// The Cast back wraps around as the narrow type would have.
+Outcome InInt32(Node node, Builder& b) {
+  const DType dtype = TypeOf(node.input(0));
+  Require(IsShortInteger(dtype), "older opsets do not take {}", Name(dtype));
+  return ComputeIn(DType::kInt32, node, b);
+}
+
+Outcome InFloat(Node node, Builder& b) {
+  const DType dtype = TypeOf(node.input(0));
+  const bool fits =
+      IsShortInteger(dtype) || dtype == DType::kBool || (IsFloat(dtype) && BitWidth(dtype) == 16);
+  Require(fits, "older opsets do not take {}, and float does not hold it", Name(dtype));
+  return ComputeIn(DType::kFloat32, node, b);
+}
+
+// Over no elements the result is an extreme of int32, whose sign is the answer.
+Outcome ReduceBooleans(Node node, Builder& b) {
+  Values inputs = node.inputs();
+  inputs[0] = b.Cast(inputs[0], DType::kInt32);
+  return Rebuild(node, b, inputs)[0] > 0;
+}
+
+Outcome EqualByOrder(Node node, Builder& b) {
+  const Value x = node.input(0);
+  const Value y = node.input(1);
+  const Value same = ~((x < y) | (x > y));
+  return IsFloat(TypeOf(x)) ? same & ~(b.Op("IsNaN", {x}) | b.Op("IsNaN", {y})) : same;
+}
+
+// Max, Min, Clip and Relu on integers.
+Outcome SelectByOrder(Node node, Builder& b) {
+  const DType dtype = TypeOf(node.input(0));
+  Require(IsInteger(dtype), "older opsets do not take {}", Name(dtype));
+  if (IsShortInteger(dtype)) return ComputeIn(DType::kInt32, node, b);
+  Value x = node.input(0);
+  if (node.Is("Relu")) return b.Max(x, 0);
+  for (int i = 1; i < node.num_inputs(); ++i) {
+    const Value other = node.input(i);
+    const bool is_floor = node.Is("Max") || (node.Is("Clip") && i == 1);
+    if (other) x = b.Where(is_floor ? x < other : x > other, other, x);
+  }
+  return x;
+}
+
+Outcome PowInOneType(Node node, Builder& b) {
+  const Value base = node.input(0);
+  const Value exponent = node.input(1);
+  Require(TypeOf(base) != DType::kInt64, "older opsets do not take int64, and no float holds it");
+  const std::optional<Tensor>& known = exponent.constant();
+  const bool fits =
+      IsFloat(TypeOf(base)) && known && known->Cast(TypeOf(base)).Cast(known->dtype()) == *known;
+  const DType dtype = fits ? TypeOf(base) : DType::kFloat64;
+  return b.CastLike(b.Op("Pow", {b.Cast(base, dtype), b.Cast(exponent, dtype)}), base);
+}
+
+Outcome LastIndexByReversing(Node node, Builder& b) {
+  const Value x = node.input(0);
+  const int64_t axis = node.GetInt("axis", 0);
+  const Value first = b.Op(node.op_type(), {b.Slice(x, axis, -1, INT64_MIN, -1)},
+                           {{"axis", axis}, {"keepdims", node.GetInt("keepdims", 1)}});
+  return b.SizeOf(x, axis) - 1 - first;
+}
+
+Outcome SmallestByNegating(Node node, Builder& b) {
+  const Value x = node.input(0);
+  Require(IsFloat(TypeOf(x)), "older opsets do not take {}", Name(TypeOf(x)));
+  const Values top = b.MultiOp(2, "TopK", {-x, node.input(1)}, {{"axis", node.GetInt("axis", -1)}});
+  return Values{-top[0], top[1]};
+}
+
+// Older opsets read a size of 0 as "copy this axis of the input". That does no harm once the input
+// is empty along those very axes, and it is empty if there are any.
+Outcome ReshapeThroughEmptyAxes(Node node, Builder& b) {
+  const Value sizes = node.input(1);
+  Require(sizes.static_shape().has_value(), "the rank of its result is not known");
+  Ints column(sizes.static_shape()->at(0), 1);
+  column.at(0) = -1;
+  const Value occupied = b.Cast(b.Cast(sizes, DType::kBool), DType::kInt64);
+  const Value x = b.Op("Expand", {b.Op("Reshape", {node.input(0), column}), occupied});
+  return b.Op("Reshape", {x, sizes});
+}
+
+Outcome RangeByNonZero(Node node, Builder& b) {
+  const DType dtype = TypeOf(node.input(0));
+  const DType wide = IsFloat(dtype) ? dtype : DType::kInt64;
+  const Value start = b.Cast(node.input(0), wide);
+  const Value delta = b.Cast(node.input(2), wide);
+  const Value span = b.Cast(node.input(1), wide) - start;
+  const Value count = IsFloat(dtype) ? b.Op("Ceil", {span / delta})
+                                     : (span + (delta - b.Where(delta > 0, 1, -1))) / delta;
+  const Value ones = b.Full({b.Max(count, 0)}, true, DType::kBool);
+  return b.Cast(b.Cast(b.Squeeze(b.Op("NonZero", {ones}), {0}), wide) * delta + start, dtype);
+}
+
+Outcome TriluByMask(Node node, Builder& b) {
+  const Value x = node.input(0);
+  const Value diagonals = b.Arange(b.SizeOf(x, -1)) - b.Unsqueeze(b.Arange(b.SizeOf(x, -2)), {1});
+  const Operand k = node.input(1) ? Operand(node.input(1)) : 0;
+  const Value dropped = node.GetInt("upper", 1) != 0 ? diagonals < k : diagonals > k;
+  return b.Where(dropped, b.CastLike(0, x), x);
+}
+
+Outcome FillByExpanding(Node node, Builder& b) {
+  const Tensor zero = Tensor::FromFloats(DType::kFloat32, {}, {0});
+  const Tensor fill = node.Get<Tensor>("value").value_or(zero);
+  return b.Op("Expand", {b.Constant(fill.Reshaped({})), node.input(0)});
+}
+
+// The older mode has the block's position as the slower index among the channels.
+Outcome DepthToSpaceByShuffling(Node node, Builder& b) {
+  const Value x = node.input(0);
+  const int64_t block = node.GetInt("blocksize", 1);
+  const Value channels = b.Reshape(b.Arange(b.SizeOf(x, 1)), {-1, block * block});
+  const Value order = b.Reshape(b.Transpose(channels, {1, 0}), {-1});
+  return b.Op("DepthToSpace", {b.Gather(x, order, 1)}, {{"blocksize", block}});
+}
+
+}  // namespace
+
+void AddLastResorts(Adapters& adapters) {
+  AdapterTable& table = adapters.last_resort;
+  table.Add({"Add", "Div", "Mul", "Sub"}, 14, InInt32);
+  table.Add({"ArgMax", "ArgMin"}, 12, LastIndexByReversing);
+  table.Add({"Clip", "Max", "Min"}, 12, SelectByOrder);
+  table.Add({"ConstantOfShape"}, 9, FillByExpanding);
+  table.Add({"DepthToSpace"}, 11, DepthToSpaceByShuffling);
+  table.Add({"Equal"}, 11, EqualByOrder);
+  table.Add({"IsInf"}, 20, InFloat);
+  table.Add({"MaxPool"}, 12, InFloat);
+  table.Add({"Pow"}, 12, PowInOneType);
+  table.Add({"Range"}, 11, RangeByNonZero);
+  table.Add({"ReduceMax", "ReduceMin"}, 20, ReduceBooleans);
+  table.Add({"Relu"}, 14, SelectByOrder);
+  table.Add({"Reshape"}, 14, ReshapeThroughEmptyAxes);
+  table.Add({"TopK"}, 11, SmallestByNegating);
+  table.Add({"Trilu"}, 14, TriluByMask);
+}
+
+}  // namespace onnxmend
