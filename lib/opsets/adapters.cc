@@ -4,6 +4,13 @@
 
 namespace onnxmend {
 
+Ints RequireInts(Value value, std::string_view what) {
+  if (value.shape() == Shape{0}) return {};
+  const std::optional<Ints> list = value.ints();
+  Require(list.has_value(), "older opsets need its {} as a constant", what);
+  return *list;
+}
+
 void CountAxesFromFront(Node node) {
   auto count = [&](int64_t axis) {
     if (axis >= 0) return axis;

@@ -14,7 +14,7 @@ namespace onnxmend {
 
 // It edits the node and returns Updated, after which the node counts as being on the far side; or
 // it returns a replacement, in any opset; or NoMatch, to leave the node to the general rule. An
-// edit that is followed by NoMatch or by declining must not change what the node means where it is.
+// edit that is followed by NoMatch must not change what the node means where it is.
 using Adapter = Outcome (*)(Node, Builder&);
 
 // By operator, and the opset that introduced the newer form.
@@ -55,6 +55,9 @@ void AddResizeAdapters(Adapters& adapters);
 void AddLegacyAdapters(Adapters& adapters);
 void AddLastResorts(Adapters& adapters);
 
+// Declines unless the value is a constant. `what` names it in the reason.
+Ints RequireInts(Value value, std::string_view what);
+
 // Opsets before 11 have no negative axes.
 void CountAxesFromFront(Node node);
 
@@ -62,6 +65,9 @@ void CountAxesFromFront(Node node);
 // from `defaults`. Either may hold two such halves, as Pad's amounts do.
 Value SpreadOverAxes(Builder& b, Value partial, Value defaults, Value x, const Ints& axes,
                      int64_t halves);
+
+// Computes in float what the node computes in a narrower type.
+Outcome InFloat(Node node, Builder& b);
 
 // The node's operator and attributes, on other inputs.
 Values Rebuild(Node node, Builder& b, const Values& inputs);

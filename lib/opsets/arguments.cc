@@ -7,13 +7,6 @@
 namespace onnxmend {
 namespace {
 
-Ints RequireInts(Value value, std::string_view what) {
-  if (value.shape() == Shape{0}) return {};
-  const std::optional<Ints> list = value.ints();
-  Require(list.has_value(), "older opsets need its {} as a constant", what);
-  return *list;
-}
-
 float RequireFloat(Value value, std::string_view what) {
   const std::optional<double> number = value.number();
   Require(number && static_cast<float>(*number) == *number,
@@ -139,8 +132,14 @@ Outcome ClipUp(Node node, Builder& b) {
     std::optional<float> bound = node.Get<float>(name);
     // Exporters write the largest float for "none", which an integer type does not hold.
     const DType dtype = node.input(0).dtype();
-    if (bound && IsInteger(dtype) && std::abs(*bound) >= std::ldexp(1.0F, BitWidth(dtype)))
-      bound.reset();
+    if (bound && IsInteger(dtype)) {
+      const float limit = std::ldexp(1.0F, BitWidth(dtype) - (IsUnsigned(dtype) ? 0 : 1));
+      const bool is_above = *bound >= limit;
+      if (is_above || *bound < (IsUnsigned(dtype) ? 0 : -limit)) {
+        Require(is_above == (inputs.size() == 2), "{} does not hold its {}", Name(dtype), name);
+        bound.reset();
+      }
+    }
     inputs.push_back(bound ? ScalarLike(b, *bound, node.input(0)) : Value());
   }
   for (const char* name : {"min", "max"}) node.RemoveAttribute(name);
@@ -205,15 +204,20 @@ Outcome DftDown(Node node, Builder& /*unused*/) {
 }
 
 Outcome DropoutUp(Node node, Builder& /*unused*/) {
+  Require(node.output(1).use_count() == 0, "before opset 12 its mask is not defined in inference");
   // Without the input that turns training on, the ratio has no effect.
   node.RemoveAttribute("ratio");
   return Updated();
 }
 
-Outcome DropoutDown(Node node, Builder& /*unused*/) {
-  Require(!node.input(2) || node.input(2).number() == 0.0, "older opsets have no training mode");
+Outcome DropoutDown(Node node, Builder& b) {
+  const Value x = node.input(0);
+  Require(!node.input(2) || node.input(2).number() == 0.0 || node.input(1).number() == 0.0,
+          "older opsets have no training mode");
+  // Older opsets leave the mask open, and ONNX Runtime clears it there.
+  if (node.output(1)) return Values{x, b.Full({b.ShapeOf(x)}, true, DType::kBool)};
   node.RemoveAttribute("seed");
-  node.SetInputs({node.input(0)});
+  node.SetInputs({x});
   return Updated();
 }
 

@@ -122,6 +122,9 @@ class Converter {
     const Pattern raise{{}, "", StepTowardsItsTypes};
     if (absl::Status status = Apply({raise}); !status.ok()) return status;
 
+    // A model of foreign nodes alone may import no opset at all.
+    if (wanted == 0 && !NodesNotAt(model_, wanted).empty())
+      wanted = std::min(Builder::kOpset, HighestOpset(context_.options()));
     std::set<int> tried;
     for (int goal = wanted;;) {
       tried.insert(goal);

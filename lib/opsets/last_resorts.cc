@@ -17,7 +17,9 @@ Values ComputeIn(DType wide, Node node, Builder& b) {
     if (input.dtype() == narrow) input = b.Cast(input, wide);
   }
   Values results = Rebuild(node, b, inputs);
-  results[0] = b.CastLike(results[0], node.output());
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    if (node.output(i)) results[i] = b.CastLike(results[i], node.output(i));
+  }
   return results;
 }
 
@@ -26,14 +28,6 @@ Outcome InInt32(Node node, Builder& b) {
   const DType dtype = TypeOf(node.input(0));
   Require(IsShortInteger(dtype), "older opsets do not take {}", Name(dtype));
   return ComputeIn(DType::kInt32, node, b);
-}
-
-Outcome InFloat(Node node, Builder& b) {
-  const DType dtype = TypeOf(node.input(0));
-  const bool fits =
-      IsShortInteger(dtype) || dtype == DType::kBool || (IsFloat(dtype) && BitWidth(dtype) == 16);
-  Require(fits, "older opsets do not take {}, and float does not hold it", Name(dtype));
-  return ComputeIn(DType::kFloat32, node, b);
 }
 
 // Over no elements the result is an extreme of int32, whose sign is the answer.
@@ -118,7 +112,7 @@ Outcome RangeByNonZero(Node node, Builder& b) {
 Outcome TriluByMask(Node node, Builder& b) {
   const Value x = node.input(0);
   const Value diagonals = b.Arange(b.SizeOf(x, -1)) - b.Unsqueeze(b.Arange(b.SizeOf(x, -2)), {1});
-  const Operand k = node.input(1) ? Operand(node.input(1)) : 0;
+  const Value k = node.input(1) ? node.input(1) : b.Cast(0, DType::kInt64);
   const Value dropped = node.GetInt("upper", 1) != 0 ? diagonals < k : diagonals > k;
   return b.Where(dropped, b.CastLike(0, x), x);
 }
@@ -138,7 +132,71 @@ Outcome DepthToSpaceByShuffling(Node node, Builder& b) {
   return b.Op("DepthToSpace", {b.Gather(x, order, 1)}, {{"blocksize", block}});
 }
 
+Outcome SliceByGathering(Node node, Builder& b) {
+  Value x = node.input(0);
+  const int64_t count = node.input(1).static_shape().value().at(0);
+  Require(count <= RankOf(x), "it slices more axes than there are");
+  const Ints axes = node.input(3) ? RequireInts(node.input(3), "axes") : Iota(0, count);
+  const Ints steps = node.input(4) ? RequireInts(node.input(4), "steps") : Ints(count, 1);
+  for (int64_t i = 0; i < count; ++i) {
+    const Value size = b.SizeOf(x, axes.at(i));
+    const bool descends = steps.at(i) < 0;
+    auto bound = [&](int input, int64_t lowest) {
+      const Value given = b.Cast(b.Gather(node.input(input), i, 0), DType::kInt64);
+      const Value counted = b.Where(given < 0, b.Min(given, 0) + size, given);
+      return b.Min(b.Max(counted, lowest), descends ? size - 1 : size);
+    };
+    x = b.Gather(x, b.Op("Range", {bound(1, 0), bound(2, descends ? -1 : 0), steps[i]}), axes[i]);
+  }
+  return x;
+}
+
+// Each index gets the coordinates of its batch in front.
+Outcome GatherWithoutBatches(Node node, Builder& b) {
+  const Value indices = node.input(1);
+  const int64_t batches = node.GetInt("batch_dims", 0);
+  const int64_t rank = RankOf(indices);
+  Require(batches > 0 && batches < rank, "its batch_dims do not fit its indices");
+  Operands columns;
+  for (int64_t axis = 0; axis < batches; ++axis) {
+    const Value places = b.Unsqueeze(b.Arange(b.SizeOf(indices, axis)), Iota(1, rank - axis));
+    columns.emplace_back(b.Expand(places, {b.ShapeOf(indices, 0, rank - 1), 1}));
+  }
+  columns.emplace_back(indices);
+  return b.Op("GatherND", {node.input(0), b.Concat(columns, rank - 1)});
+}
+
+Outcome SequenceFirst(Node node, Builder& b) {
+  Require(node.GetInt("layout", 0) == 1, "older opsets have no such layout");
+  Values inputs = node.inputs();
+  // The data and the initial states.
+  for (const int i : {0, 5, 6}) {
+    if (node.input(i)) inputs[i] = b.Transpose(inputs[i], {1, 0, 2});
+  }
+  Attributes attributes = node.attributes();
+  std::erase_if(attributes, [](const Attribute& a) { return a.name() == "layout"; });
+  Values results =
+      b.MultiOp(node.num_outputs(), node.op_type(), {inputs.begin(), inputs.end()}, attributes);
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = b.Transpose(results[i], i == 0 ? Ints{2, 0, 1, 3} : Ints{1, 0, 2});
+  return results;
+}
+
+Outcome RangeInFloat(Node node, Builder& b) {
+  Require(ToDType(node.GetInt("stash_type", 1)) == DType::kFloat32,
+          "older opsets have no stash_type");
+  return InFloat(node, b);
+}
+
 }  // namespace
+
+Outcome InFloat(Node node, Builder& b) {
+  const DType dtype = TypeOf(node.input(0));
+  const bool fits =
+      IsShortInteger(dtype) || dtype == DType::kBool || (IsFloat(dtype) && BitWidth(dtype) == 16);
+  Require(fits, "older opsets do not take {}, and float does not hold it", Name(dtype));
+  return ComputeIn(DType::kFloat32, node, b);
+}
 
 void AddLastResorts(Adapters& adapters) {
   AdapterTable& table = adapters.last_resort;
@@ -148,13 +206,18 @@ void AddLastResorts(Adapters& adapters) {
   table.Add({"ConstantOfShape"}, 9, FillByExpanding);
   table.Add({"DepthToSpace"}, 11, DepthToSpaceByShuffling);
   table.Add({"Equal"}, 11, EqualByOrder);
+  table.Add({"GRU", "LSTM", "RNN"}, 14, SequenceFirst);
+  table.Add({"GatherND"}, 12, GatherWithoutBatches);
   table.Add({"IsInf"}, 20, InFloat);
   table.Add({"MaxPool"}, 12, InFloat);
+  table.Add({"Pad"}, 13, InFloat);
   table.Add({"Pow"}, 12, PowInOneType);
   table.Add({"Range"}, 11, RangeByNonZero);
+  table.Add({"Range"}, 27, RangeInFloat);
   table.Add({"ReduceMax", "ReduceMin"}, 20, ReduceBooleans);
   table.Add({"Relu"}, 14, SelectByOrder);
   table.Add({"Reshape"}, 14, ReshapeThroughEmptyAxes);
+  table.Add({"Slice"}, 10, SliceByGathering);
   table.Add({"TopK"}, 11, SmallestByNegating);
   table.Add({"Trilu"}, 14, TriluByMask);
 }

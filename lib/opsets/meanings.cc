@@ -3,18 +3,20 @@
 
 #include "lib/opsets/adapters.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
 
 // Before opset 13, Softmax and its kin flatten their input at `axis`.
-bool IsLastAxis(Node node, int64_t axis) {
-  return axis == -1 || (node.input(0).rank() && axis == *node.input(0).rank() - 1);
+bool FlatteningIsIdle(Value x, int64_t axis) {
+  if (axis == -1 || !x.rank()) return axis == -1;
+  return Product({DimsOf(x).begin() + AxisOf(x, axis) + 1, DimsOf(x).end()}) == 1;
 }
 
 Outcome SoftmaxUp(Node node, Builder& b) {
   const int64_t axis = node.GetInt("axis", 1);
-  if (IsLastAxis(node, axis)) {
+  if (FlatteningIsIdle(node.input(0), axis)) {
     node.SetAttribute({"axis", axis});
     return Updated();
   }
@@ -25,7 +27,7 @@ Outcome SoftmaxUp(Node node, Builder& b) {
 
 Outcome SoftmaxDown(Node node, Builder& b) {
   const int64_t axis = node.GetInt("axis", -1);
-  if (IsLastAxis(node, axis)) {
+  if (FlatteningIsIdle(node.input(0), axis)) {
     node.SetAttribute({"axis", axis});
     return Updated();
   }
@@ -108,8 +110,11 @@ Outcome OneHotDown(Node node, Builder& b) {
   return Updated();
 }
 
-// The standard defines it by a Loop, which is of no use to a shape.
-Outcome RangeDown(Node /*unused*/, Builder& /*unused*/) { Decline("opset 10 has no Range"); }
+// Their definitions are worth a newer opset to avoid. Range's is a Loop, which is of no use to a
+// shape, and the normalizations' take the variance as a difference of squares, which cancels.
+Outcome AvoidDefinition(Node node, Builder& /*unused*/) {
+  Decline("opset {} has no {}", node.schema()->since_version - 1, node.op_type());
+}
 
 Outcome Rename(Node node, Builder& b, std::string_view op_type, int opset) {
   const Values inputs = node.inputs();
@@ -194,11 +199,12 @@ void AddMeaningAdapters(Adapters& adapters) {
   adapters.down.Add({"Attention"}, 24, AttentionDown);
   adapters.down.Add({"Identity", "If", "Loop"}, 16, RefuseOptionals);
   adapters.down.Add({"If"}, 11, IfDown11);
+  adapters.down.Add({"LayerNormalization"}, 17, AvoidDefinition);
   adapters.down.Add({"Max", "Mean", "Min", "Sum"}, 8, RefuseBroadcast);
   adapters.down.Add({"OneHot"}, 11, OneHotDown);
   adapters.down.Add({"OptionalGetElement", "OptionalHasElement"}, 18, OptionalDown);
   adapters.down.Add({"Pad"}, 19, [](Node n, Builder&) { return RefuseValue(n, "mode", {"wrap"}); });
-  adapters.down.Add({"Range"}, 11, RangeDown);
+  adapters.down.Add({"Range"}, 11, AvoidDefinition);
   adapters.down.Add({"Reshape"}, 14, ReshapeDown);
   adapters.down.Add({"Scan"}, 11, ScanDown11);
   adapters.down.Add({"ScatterElements"}, 11, ScatterElementsDown);
@@ -209,8 +215,7 @@ void AddMeaningAdapters(Adapters& adapters) {
   adapters.successor.Add({"Scatter"}, 11,
                          [](Node n, Builder& b) { return Rename(n, b, "ScatterElements", 11); });
   // An ONNX library from before the withdrawal crosses this version like any other.
-  adapters.Add({"GroupNormalization"}, 21, GroupNormalizationUp,
-               [](Node n, Builder& b) -> Outcome { return b.InlineDefinition(n); });
+  adapters.Add({"GroupNormalization"}, 21, GroupNormalizationUp, AvoidDefinition);
 }
 
 }  // namespace onnxmend

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "lib/ir/storage.h"
 #include "lib/opsets/adapters.h"
 #include "lib/opsets/convert.h"
@@ -43,7 +45,6 @@ void CrossAsItIs(Node node, const Schema& to, int opset) {
   Require(!type_error || FindTypeError(node, *node.schema()), "at opset {} {}", opset,
           type_error.value_or(""));
 
-  // Neither edit changes what the node means where it is.
   for (const std::string& name : defaulted) node.RemoveAttribute(name);
   Values inputs = node.inputs();
   while (!inputs.empty() && !inputs.back()) inputs.pop_back();
@@ -53,6 +54,11 @@ void CrossAsItIs(Node node, const Schema& to, int opset) {
 }
 
 Outcome Cross(Node node, Builder& b, Adapter adapter, int opset) {
+  // What an adapter built is discarded if the step fails, so the node must not go on reading it.
+  absl::Cleanup undo = [node, inputs = node.inputs(), attributes = node.attributes()] {
+    node.impl()->attributes = attributes;
+    node.SetInputs(inputs);
+  };
   Outcome outcome = adapter ? adapter(node, b) : NoMatch();
   if (outcome.kind == Outcome::Kind::kReplaced) return outcome;
   if (outcome.kind == Outcome::Kind::kNoMatch) {
@@ -63,6 +69,7 @@ Outcome Cross(Node node, Builder& b, Adapter adapter, int opset) {
     }
     CrossAsItIs(node, *to, opset);
   }
+  std::move(undo).Cancel();
   node.SetOpset(opset);
   return Updated();
 }
@@ -80,6 +87,13 @@ Outcome StepDownPlainly(Node node, Builder& b, int version) {
   return Cross(node, b, adapter, version - 1);
 }
 
+// Most operators took it up long after Cast did.
+bool IsBarredByBFloat16(Node node) {
+  const Schema* older = FindSchema(node.op_type(), node.schema()->since_version - 1);
+  return node.input(0).dtype() == DType::kBFloat16 && older && older->input(0) &&
+         !older->input(0)->Allows(DType::kBFloat16) && !node.Is("Cast") && node.subgraphs().empty();
+}
+
 Outcome StepDown(Node node, Builder& b) {
   const int version = node.schema()->since_version;
   Require(version > kOldestOpset, "opsets before {} are not written", kOldestOpset);
@@ -89,6 +103,7 @@ Outcome StepDown(Node node, Builder& b) {
     if (version <= HighestOpset(b.options())) throw;
     if (const Adapter adapter = AllAdapters().last_resort.Find(node.op_type(), version))
       return adapter(node, b);
+    if (IsBarredByBFloat16(node)) return InFloat(node, b);
     if (!node.schema()->has_definition) throw;
     return b.InlineDefinition(node);
   }

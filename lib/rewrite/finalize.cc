@@ -24,14 +24,21 @@ Node AppendToOutput(GraphImpl& graph, int index, std::string op_type, int opset)
   return Node(&node);
 }
 
-// Callers are written against the declared element type, so that wins over the computed one.
+// Callers are written against the declared element type, so that wins over the computed one. But a
+// Cast that cuts off fractions, or keeps only a truth, could as well hide a wrong declaration.
+bool KeepsValues(DType from, DType to) {
+  if (IsFloat(from)) return IsFloat(to);
+  return (IsInteger(from) || from == DType::kBool) && (IsFloat(to) || IsInteger(to));
+}
+
 bool NeedsCast(const Model& model, int index, Value output) {
   const DeclaredType& type = model.graph().output_type(index);
   const Schema* cast = FindSchema("Cast", model.opset());
   const bool is_tensor = type.kind == ValueKind::kTensor && output.facts().kind == type.kind &&
                          !type.optional && !output.facts().has_element;
   const bool is_the_input = output.is_input() && output.name() == model.graph().output_name(index);
-  return is_tensor && !is_the_input && type.dtype != output.dtype() && cast &&
+  return is_tensor && !is_the_input && type.dtype != output.dtype() &&
+         KeepsValues(output.dtype(), type.dtype) && cast &&
          cast->input(0)->Allows(output.dtype()) && cast->output(0)->Allows(type.dtype);
 }
 

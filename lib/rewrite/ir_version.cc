@@ -74,7 +74,8 @@ int64_t ChooseIrVersion(const Model& model, int old_opset, const Target& target)
   int64_t version = stated;
   if (model.opset() > old_opset) version = std::max(version, usual);
   if (model.opset() < old_opset) version = std::min(version, usual);
-  version = std::min(version, target.max_ir_version());
+  // ONNX's checker refuses a version from the future, even where the target does not look.
+  version = std::min({version, target.max_ir_version(), kOpsets.front().second});
   if (version < stated) version = std::clamp(VersionInUse(model), version, stated);
   return std::max<int64_t>(version, HasUnlistedWeight(model) ? 4 : 3);
 }
