@@ -23,6 +23,7 @@ Pass PinInputs();
 Pass FreezeWeights();
 Pass InlineFunctions();
 Pass ChooseOpset();
+Pass FixLiteralInputs();
 Pass InsertCasts();
 Pass SpellOutDefaults();
 

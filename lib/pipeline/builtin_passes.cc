@@ -22,6 +22,7 @@ Registry BuiltinPasses() {
   registry.Add(UnifyIfBranches());
   registry.Add(RewriteScatters());
   registry.Add(FoldShapeTensors());
+  registry.Add(FixLiteralInputs());
   registry.Add(NormalizeRoiAlign());
   registry.Add(SpellOutDefaults());
 

@@ -56,6 +56,8 @@ const Rules& AllRules() {
     auto* all = new Rules;
     AddForeignRules(*all);
     AddStandardRules(*all);
+    AddStructureRules(*all);
+    AddLiteralRules(*all);
     AddControlFlowRules(*all);
     AddDetectionRules(*all);
     AddTensorRTRules(*all);

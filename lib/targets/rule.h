@@ -52,6 +52,8 @@ using Rules = std::vector<Rule>;
 const Rules& AllRules();
 
 void AddStandardRules(Rules& rules);
+void AddStructureRules(Rules& rules);
+void AddLiteralRules(Rules& rules);
 void AddControlFlowRules(Rules& rules);
 void AddDetectionRules(Rules& rules);
 void AddTensorRTRules(Rules& rules);

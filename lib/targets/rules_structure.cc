@@ -131,8 +131,9 @@ Detail WrongTypes(const Survey& survey) {
     const DType declared = declaration->type.dtype;
     if (binds || declared == DType::kUnknown || value.dtype() == DType::kUnknown) continue;
     if (declared == value.dtype()) continue;
-    faults.push_back(fmt::format("'{}' is declared as {}, but is {}", value.name(), Name(declared),
-                                 Name(value.dtype())));
+    faults.push_back(fmt::format("'{}' is declared as {}, but is {}{}", value.name(),
+                                 Name(declared), Name(value.dtype()),
+                                 value.is_output() ? "; redeclare it, or cast it" : ""));
   }
   return Summary(faults);
 }
