@@ -25,6 +25,9 @@ Pass InlineFunctions();
 Pass ChooseOpset();
 Pass FixLiteralInputs();
 Pass InsertCasts();
+Pass SupplyKernels();
+Pass WidenUint8();
+Pass MeetRestrictions();
 Pass SpellOutDefaults();
 
 // roi_align/

@@ -25,6 +25,8 @@ Registry BuiltinPasses() {
   registry.Add(FixLiteralInputs());
   registry.Add(NormalizeRoiAlign());
   registry.Add(SpellOutDefaults());
+  registry.Add(WidenUint8());
+  registry.Add(SupplyKernels());
 
   registry.Add(AnnotateShapes());
   return registry;

@@ -8,6 +8,7 @@
 #include "lib/targets/foreign.h"
 #include "lib/targets/provenance.h"
 #include "lib/targets/rule.h"
+#include "lib/targets/runtime_rules.h"
 #include "onnxmend/analysis.h"
 
 namespace onnxmend {
@@ -61,6 +62,7 @@ const Rules& AllRules() {
     AddControlFlowRules(*all);
     AddDetectionRules(*all);
     AddTensorRTRules(*all);
+    AddOnnxRuntimeRules(*all);
     return all;
   }();
   return *rules;

@@ -1,0 +1,64 @@
+// What is known about the targets beyond Target's own answers: kernels by type, releases and rules.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxmend/ir.h"
+#include "onnxmend/report.h"
+#include "onnxmend/schema.h"
+#include "onnxmend/target.h"
+
+namespace onnxmend {
+
+// Element types by the schema's type variable, such as {"T": float}.
+using TypeBinding = std::map<std::string_view, DType>;
+
+// Of a standard node's inputs and outputs, as far as they are known.
+TypeBinding TypesOf(Node node);
+
+// The CPU kernels of one release of ONNX Runtime, for ONNX's own domain.
+class Kernels {
+ public:
+  explicit Kernels(Version release);
+
+  // False if another release's table stands in: the nearest older one, or else the oldest.
+  bool is_tabulated() const;
+  // Counts float16 as present where float is, since ONNX Runtime casts that by itself. With no
+  // types, it asks whether this version of the operator has any kernel.
+  bool Has(const Schema& schema, const TypeBinding& types = {}) const;
+  // Whether ONNX Runtime, lacking a kernel, runs the operator's definition instead.
+  bool Expands(Node node) const;
+  // Whether the node is left without a kernel, unless it is expanded.
+  bool Lack(Node node) const;
+
+ private:
+  Version release_;
+  int table_;
+};
+
+struct Release {
+  // It stands for all versions up to the next release's.
+  Target first;
+  bool has_kernel_table = false;
+};
+
+std::vector<Release> KnownReleases();
+
+struct RuleInfo {
+  std::string_view id;
+  std::string_view title;
+  Severity severity = Severity::kRefused;
+  // What the runtime prints, where that is known.
+  std::string_view message;
+  std::string_view source;
+  // "tensorrt 8.6-10.8, openvino"
+  std::string targets;
+};
+
+std::vector<RuleInfo> KnownRules();
+
+}  // namespace onnxmend
