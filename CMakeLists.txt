@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(onnxmend VERSION 0.1.0 DESCRIPTION "Repairs ONNX models" LANGUAGES CXX)
 
 option(ONNXMEND_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
+option(ONNXMEND_WITH_ONNXRUNTIME "Verify with ONNX Runtime, if its header is found" ON)
 option(ONNXMEND_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -49,6 +50,20 @@ if(ONNX_VERSION VERSION_LESS 1.14)
 endif()
 set_source_files_properties(lib/pipeline/mend.cc PROPERTIES
   COMPILE_DEFINITIONS ONNXMEND_VERSION="${PROJECT_VERSION}")
+
+# Verifying loads ONNX Runtime when it is asked for, so only the header is needed here.
+if(ONNXMEND_WITH_ONNXRUNTIME)
+  find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_c_api.h
+    PATH_SUFFIXES onnxruntime onnxruntime/core/session)
+endif()
+if(ONNXMEND_WITH_ONNXRUNTIME AND ONNXRUNTIME_INCLUDE_DIR)
+  set_source_files_properties(lib/verify/onnxruntime.cc PROPERTIES
+    COMPILE_DEFINITIONS ONNXMEND_HAS_ONNXRUNTIME
+    COMPILE_OPTIONS "-isystem${ONNXRUNTIME_INCLUDE_DIR}")
+  target_link_libraries(onnxmend PRIVATE ${CMAKE_DL_LIBS})
+else()
+  message(STATUS "Without ONNX Runtime's header: `onnxmend verify` will not work")
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cc)
 add_executable(onnxmend_cli ${cli_sources})

@@ -20,25 +20,45 @@ bool IsSamePath(const std::string& a, const std::string& b) {
                                              fs::weakly_canonical(fs::absolute(b), error));
 }
 
-absl::Status WriteReport(const Request& request, const Report& report) {
+using Verified = std::optional<Verification>;
+
+std::string ToJson(const Report& report, const Verified& verified) {
+  return verified ? verified->ToJson(&report) : report.ToJson();
+}
+
+absl::Status WriteReport(const Request& request, const Report& report,
+                         const Verified& verified = {}) {
   if (request.report.empty()) return absl::OkStatus();
   if (IsSamePath(request.report, request.input) || IsSamePath(request.report, request.output)) {
     return absl::InvalidArgumentError(
         fmt::format("the report would overwrite the model '{}'", request.report));
   }
   std::ofstream file(request.report);
-  if (file << report.ToJson() << std::flush) return absl::OkStatus();
+  if (file << ToJson(report, verified) << std::flush) return absl::OkStatus();
   return absl::UnavailableError(
       fmt::format("cannot write '{}': {}", request.report, std::generic_category().message(errno)));
 }
 
-ExitStatus Conclude(const Request& request, const Report& report) {
+ExitStatus Conclude(const Request& request, const Report& report, const Verified& verified = {}) {
   if (request.json) {
-    fmt::print("{}", report.ToJson());
+    fmt::print("{}", ToJson(report, verified));
   } else if (!request.quiet) {
     fmt::print("{}", request.all ? report.ToText(INT32_MAX) : report.ToText());
+    if (verified) fmt::print("{}", verified->ToText());
   }
   return report.blockers() == 0 ? kNoKnownBlocker : kBlockersRemain;
+}
+
+absl::StatusOr<Report> MendAndVerify(Model& model, const Request& request, Verified& verified) {
+  if (!request.verify.is_asked_for()) return Mend(model, request.options);
+  const absl::StatusOr<Verifier> verifier = Verifier::Prepare(request.verify, model);
+  if (!verifier.ok()) return verifier.status();
+  absl::StatusOr<Report> report = Mend(model, request.options);
+  if (!report.ok()) return report;
+  absl::StatusOr<Verification> verification = verifier->OfRepair(model, request.options);
+  if (!verification.ok()) return verification.status();
+  verified = *std::move(verification);
+  return report;
 }
 
 }  // namespace
@@ -46,12 +66,17 @@ ExitStatus Conclude(const Request& request, const Report& report) {
 absl::StatusOr<ExitStatus> RunFix(const Request& request) {
   absl::StatusOr<Model> model = Load(request.input);
   if (!model.ok()) return model.status();
-  const absl::StatusOr<Report> report = Mend(*model, request.options);
+  Verified verified;
+  const absl::StatusOr<Report> report = MendAndVerify(*model, request, verified);
   if (!report.ok()) return report.status();
   // The model goes last, so that an error means that it was not written.
-  if (absl::Status status = WriteReport(request, *report); !status.ok()) return status;
+  if (absl::Status status = WriteReport(request, *report, verified); !status.ok()) return status;
+  if (absl::Status status = verified ? Permit(*verified) : absl::OkStatus(); !status.ok()) {
+    Conclude(request, *report, verified);
+    return status;
+  }
   if (absl::Status status = Save(*model, request.output); !status.ok()) return status;
-  return Conclude(request, *report);
+  return Conclude(request, *report, verified);
 }
 
 absl::StatusOr<ExitStatus> RunCheck(const Request& request) {

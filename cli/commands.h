@@ -6,6 +6,7 @@
 
 #include <absl/status/statusor.h>
 
+#include "cli/verify.h"
 #include "onnxmend/mend.h"
 
 namespace onnxmend::cli {
@@ -18,6 +19,7 @@ struct Request {
   std::string report;
   Options options;
   ShowOptions show;
+  VerifyRequest verify;
   bool quiet = false;
   bool json = false;
   bool all = false;
@@ -26,6 +28,7 @@ struct Request {
 
 absl::StatusOr<ExitStatus> RunFix(const Request& request);
 absl::StatusOr<ExitStatus> RunCheck(const Request& request);
+absl::StatusOr<ExitStatus> RunVerify(const Request& request);
 absl::StatusOr<ExitStatus> RunOps(const Request& request);
 absl::StatusOr<ExitStatus> RunShow(const Request& request);
 absl::StatusOr<ExitStatus> RunPasses(const Request& request);

@@ -84,6 +84,43 @@ void AddRepairOptions(CLI::App& command, Request& request) {
   command.add_flag("-q,--quiet", request.quiet, "Print nothing but errors");
 }
 
+void AddSampleOptions(CLI::App& command, VerifyRequest& verify) {
+  command
+      .add_option("--inputs", verify.inputs,
+                  "Verify on these, not on random ones: an .npz, a folder of input_N.pb or of such "
+                  "folders, or [NAME=]FILE.npy for each input")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  command.add_option("--atol", verify.options.atol, "Absolute tolerance; 1e-4 for float");
+  command.add_option("--rtol", verify.options.rtol, "Relative tolerance; 1e-3 for float");
+  command.add_option("--seed", verify.options.seed, "For the random inputs");
+}
+
+void AddVerifyToFix(CLI::App& fix, VerifyRequest& verify) {
+  fix.add_flag("--verify", verify.wanted,
+               "Compare with the original in ONNX Runtime, and write nothing if they differ");
+  fix.add_option("--expect", verify.expected,
+                 "Verify against the framework's outputs, in the forms of --inputs")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  AddSampleOptions(fix, verify);
+}
+
+void AddVerifyArguments(CLI::App& command, Request& request) {
+  command.add_option("first", request.input, "The model that is taken to be right")->required();
+  command.add_option("second", request.verify.second_model, "The model to compare")->required();
+  AddSampleOptions(command, request.verify);
+  command
+      .add_option("--input-shape", request.verify.options.input_shapes,
+                  "Sizes of a random input, as in images=1x3x?x?")
+      ->type_name("NAME=SHAPE")
+      ->allow_extra_args(false)
+      ->excludes("--inputs");
+  command.add_flag("--json", request.json, "Print the result as JSON");
+  command.add_flag("-q,--quiet", request.quiet, "Print nothing but errors");
+  command.footer("Exit status: 0 equal; 1 different; 2 could not tell.");
+}
+
 int Main(int argc, char** argv) {
   CLI::App app("Repairs ONNX models that ONNX Runtime, TensorRT or OpenVINO refuse or misread.",
                "onnxmend");
@@ -105,10 +142,15 @@ int Main(int argc, char** argv) {
       ->required()
       ->type_name("FILE");
   AddRepairOptions(fix, request);
+  AddVerifyToFix(fix, request.verify);
 
   CLI::App& check = add("check", "List every blocker, and whether fix repairs it", RunCheck);
   AddModel(check, request);
   AddRepairOptions(check, request);
+
+  AddVerifyArguments(
+      add("verify", "Run two models in ONNX Runtime and compare their outputs", RunVerify),
+      request);
 
   add("ops", "List the foreign operators that are lowered, with their limits", RunOps)
       .add_flag("--markdown", request.markdown, "As the manual's table");

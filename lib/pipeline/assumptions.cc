@@ -47,4 +47,12 @@ absl::StatusOr<std::vector<std::string>> ListAssumptions(const Options& options)
   return lines;
 }
 
+std::optional<Options> WithoutChangesOfValue(const Options& options) {
+  Options exact = options;
+  exact.roi_align = RoiAlignMode::kAsStated;
+  for (const char* name : {"float32", "pytorch-pooling"}) std::erase(exact.assume, name);
+  if (exact.roi_align == options.roi_align && exact.assume == options.assume) return std::nullopt;
+  return exact;
+}
+
 }  // namespace onnxmend

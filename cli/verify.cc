@@ -1,0 +1,60 @@
+#include "cli/verify.h"
+
+#include <cstdio>
+
+#include <fmt/format.h>
+
+#include "cli/commands.h"
+
+namespace onnxmend::cli {
+
+Verifier::Verifier(Model original, Runner runner, VerifyOptions options)
+    : original_(std::move(original)), runner_(std::move(runner)), options_(std::move(options)) {}
+
+absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const Model& original) {
+  absl::StatusOr<Runner> runner = LoadOnnxRuntime();
+  if (!runner.ok()) return runner.status();
+  absl::StatusOr<std::vector<Sample>> samples =
+      ReadSamples(original, request.inputs, request.expected);
+  if (!samples.ok()) return samples.status();
+  VerifyOptions options = request.options;
+  options.samples = *std::move(samples);
+  return Verifier(original.Clone(), InOwnProcess(*std::move(runner)), std::move(options));
+}
+
+absl::StatusOr<Verification> Verifier::OfRepair(const Model& mended, const Options& repair) const {
+  return VerifyRepair(original_, mended, runner_, options_, repair);
+}
+
+absl::StatusOr<Verification> Verifier::Against(const Model& other) const {
+  return Verify(original_, other, runner_, options_);
+}
+
+absl::Status Permit(const Verification& verification) {
+  if (verification.verdict == Verdict::kCannotTell)
+    fmt::print(stderr, "onnxmend: not verified. {}\n", Printable(verification.summary));
+  if (verification.verdict != Verdict::kDifferent) return absl::OkStatus();
+  return absl::AbortedError(fmt::format(
+      "no model was written. {}{}", verification.summary,
+      verification.pass.empty() ? "" : fmt::format(" Pass at fault: {}.", verification.pass)));
+}
+
+absl::StatusOr<ExitStatus> RunVerify(const Request& request) {
+  const absl::StatusOr<Model> first = Load(request.input);
+  if (!first.ok()) return first.status();
+  const absl::StatusOr<Model> second = Load(request.verify.second_model);
+  if (!second.ok()) return second.status();
+  const auto verifier = Verifier::Prepare(request.verify, *first);
+  if (!verifier.ok()) return verifier.status();
+  const absl::StatusOr<Verification> result = verifier->Against(*second);
+  if (!result.ok()) return result.status();
+  if (request.json) {
+    fmt::print("{}", result->ToJson());
+  } else if (!request.quiet) {
+    fmt::print("{}", result->ToText());
+  }
+  // The verdicts are numbered as their exit statuses.
+  return static_cast<ExitStatus>(result->verdict);
+}
+
+}  // namespace onnxmend::cli

@@ -1,0 +1,42 @@
+// `onnxmend verify`, and the verifying that `fix` does on request.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "onnxmend/verify.h"
+
+namespace onnxmend::cli {
+
+struct VerifyRequest {
+  // Of `verify`.
+  std::string second_model;
+  // Of `fix`.
+  bool wanted = false;
+  std::vector<std::string> inputs;
+  std::vector<std::string> expected;
+  VerifyOptions options;
+
+  bool is_asked_for() const { return wanted || !inputs.empty() || !expected.empty(); }
+};
+
+// All that verifying needs. It is gathered before a repair, so that what is missing shows at once.
+class Verifier {
+ public:
+  static absl::StatusOr<Verifier> Prepare(const VerifyRequest& request, const Model& original);
+
+  absl::StatusOr<Verification> OfRepair(const Model& mended, const Options& repair) const;
+  absl::StatusOr<Verification> Against(const Model& other) const;
+
+ private:
+  Verifier(Model original, Runner runner, VerifyOptions options);
+
+  Model original_;
+  Runner runner_;
+  VerifyOptions options_;
+};
+
+// The error that keeps `fix` from writing, or OK. Warns if nothing was proven.
+absl::Status Permit(const Verification& verification);
+
+}  // namespace onnxmend::cli

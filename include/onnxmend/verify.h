@@ -1,0 +1,109 @@
+// Runs two models on the same inputs and compares what they give:
+//
+//   absl::StatusOr<Runner> runner = onnxmend::LoadOnnxRuntime();
+//   absl::StatusOr<Verification> result = onnxmend::Verify(before, after, *runner);
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <absl/status/statusor.h>
+
+#include "onnxmend/mend.h"
+
+namespace onnxmend {
+
+using Inputs = std::map<std::string, Tensor>;
+// A tensor is a list of one. A sequence is its items, and a map its keys and then its values.
+using Outputs = std::map<std::string, std::vector<Tensor>>;
+
+// A loaded model. It gives all of its outputs, or fails if it does not run on these inputs.
+using Session = std::function<absl::StatusOr<Outputs>(const Inputs&)>;
+// Loads a model's file, which stays as long as the session. Fails if the runtime refuses it: with
+// kUnimplemented if that is only for want of a kernel.
+using Runner = std::function<absl::StatusOr<Session>(const std::filesystem::path& model)>;
+
+// ONNX Runtime on the CPU, without its graph optimizations. The shared library is `library`, or
+// else the one that $ONNXMEND_ONNXRUNTIME names, or else the one on the loader's path.
+absl::StatusOr<Runner> LoadOnnxRuntime(const std::string& library = "");
+
+// Forks for each session, so that a crash of the runtime is only a run that fails. For programs
+// that have no other threads.
+Runner InOwnProcess(Runner runner);
+
+struct Sample {
+  // For the report.
+  std::string name;
+  Inputs inputs;
+  // What the framework gave, for any of the outputs.
+  Outputs expected;
+};
+
+// Each path is an .npz file, a folder of input_N.pb and output_N.pb, or a folder of such folders.
+// Single tensors, as "[NAME=]FILE.npy" or .pb, make one sample together. The n-th sample of
+// `expected` belongs to the n-th of `inputs`; without `inputs`, it must hold its own.
+absl::StatusOr<std::vector<Sample>> ReadSamples(const Model& model,
+                                                const std::vector<std::string>& inputs,
+                                                const std::vector<std::string>& expected = {});
+
+struct VerifyOptions {
+  // Floats agree if |a - b| <= atol + rtol * |a|. The defaults follow the narrowest float in use.
+  std::optional<double> atol;
+  std::optional<double> rtol;
+  // If there are none, the inputs are random.
+  std::vector<Sample> samples;
+  uint64_t seed = 0;
+  // For random inputs; as in Options.
+  std::vector<std::string> input_shapes;
+};
+
+enum class Verdict : uint8_t { kEqual, kDifferent, kCannotTell };
+
+// One output on one sample.
+struct Comparison {
+  std::string sample;
+  std::string output;
+  // Of the reference: "float[2, 3]".
+  std::string type;
+  double max_absolute_error = 0;
+  double max_relative_error = 0;
+  // Empty if they agree.
+  std::string difference;
+};
+
+struct Verification {
+  Verdict verdict = Verdict::kCannotTell;
+  // The verdict and its cause, in a sentence.
+  std::string summary;
+  double atol = 0;
+  double rtol = 0;
+  std::vector<Comparison> comparisons;
+  // After a difference, where they are known: the first value that differs and the pass at fault.
+  std::string first_divergence;
+  std::string pass;
+  // What was not covered, what changed on purpose, and what proves little.
+  std::vector<std::string> notes;
+
+  std::string ToText() const;
+  // With a report, the result is that report's JSON with the key "verification" added.
+  std::string ToJson(const Report* report = nullptr) const;
+};
+
+// Whether `b` gives the outputs of `a`. The samples' expected outputs play no part.
+absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner& runner,
+                                    const VerifyOptions& options = {});
+
+// Whether `mended`, which Mend made of `original` with `repair` and `registry`, gives the samples'
+// expected outputs, or else those of the original. To find the pass at fault, or the first state
+// that runs if the original does not, it runs the passes again.
+absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& mended,
+                                          const Runner& runner, const VerifyOptions& options = {},
+                                          const Options& repair = {},
+                                          const Registry& registry = BuiltinPasses());
+
+}  // namespace onnxmend

@@ -1,0 +1,134 @@
+#include "lib/verify/bench.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+
+#include <absl/strings/str_replace.h>
+#include <fmt/format.h>
+
+#include "onnxmend/analysis.h"
+
+namespace onnxmend {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A runtime gets a file, since a model with external data need not fit in one message.
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string pattern = fs::temp_directory_path() / "onnxmend-XXXXXX";
+    if (!mkdtemp(pattern.data()))
+      throw std::system_error(errno, std::generic_category(), "cannot make " + pattern);
+    path_ = pattern;
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
+struct OpenModel {
+  TemporaryFolder folder;
+  Session session;
+};
+
+// On one line, and without the name of a file that the user never saw.
+absl::Status Tidy(const absl::Status& status, const fs::path& file) {
+  return {status.code(), absl::StrReplaceAll(status.message(),
+                                             {{"Load model from " + file.string() + " failed:", ""},
+                                              {file.string(), "the model"},
+                                              {"\n", " "}})};
+}
+
+}  // namespace
+
+absl::StatusOr<Session> Bench::Open(const Model& model) const {
+  auto open = std::make_shared<OpenModel>();
+  const fs::path file = open->folder.path() / "model.onnx";
+  if (const absl::Status saved = Save(model, file); !saved.ok())
+    throw std::runtime_error(std::string(saved.message()));
+  absl::StatusOr<Session> session = runner_(file);
+  if (!session.ok()) return Tidy(session.status(), file);
+  open->session = *std::move(session);
+  return Session([open, file](const Inputs& inputs) -> absl::StatusOr<Outputs> {
+    absl::StatusOr<Outputs> outputs = open->session(inputs);
+    if (!outputs.ok()) return Tidy(outputs.status(), file);
+    return outputs;
+  });
+}
+
+absl::StatusOr<Recording> Bench::Record(const Model& model, const SampleSource& source) const {
+  const absl::StatusOr<Session> session = Open(model);
+  if (!session.ok()) return session.status();
+  const bool may_be_random = std::ranges::any_of(model.graph().AllNodes(), HasEffects);
+  Recording recording;
+  for (size_t i = 0; i < source.count && recording.samples.size() < source.wanted; ++i) {
+    std::optional<Sample> sample = source.make(i);
+    if (!sample) continue;
+    absl::StatusOr<Outputs> outputs = (*session)(sample->inputs);
+    if (!outputs.ok()) {
+      if (recording.first_failure.empty()) {
+        recording.first_failure =
+            fmt::format("'{}' fails: {}", sample->name, std::string(outputs.status().message()));
+      }
+      continue;
+    }
+    if (may_be_random) {
+      Outputs again = (*session)(sample->inputs).value_or(Outputs());
+      for (const auto& [name, tensors] : *outputs) {
+        if (!CompareTensors(tensors, again[name], tolerance_).difference.empty())
+          recording.unstable.insert(name);
+      }
+    }
+    sample->expected = *std::move(outputs);
+    recording.samples.push_back(*std::move(sample));
+  }
+  if (recording.samples.empty()) {
+    return absl::FailedPreconditionError(recording.first_failure.empty()
+                                             ? "its inputs are too large to make up; give --inputs"
+                                             : "no input that was tried suits it; " +
+                                                   recording.first_failure);
+  }
+  for (Sample& sample : recording.samples) {
+    for (const std::string& name : recording.unstable) sample.expected.erase(name);
+  }
+  return recording;
+}
+
+absl::StatusOr<std::vector<Comparison>> Bench::Compare(const Model& model,
+                                                       const std::vector<Sample>& samples) const {
+  const absl::StatusOr<Session> session = Open(model);
+  if (!session.ok()) return session.status();
+  std::vector<Comparison> comparisons;
+  for (const Sample& sample : samples) {
+    const absl::StatusOr<Outputs> outputs = (*session)(sample.inputs);
+    if (!outputs.ok()) {
+      comparisons.push_back(
+          {.sample = sample.name,
+           .difference = "it fails to run: " + std::string(outputs.status().message())});
+      continue;
+    }
+    for (const auto& [name, expected] : sample.expected) {
+      const auto actual = outputs->find(name);
+      Comparison& comparison = comparisons.emplace_back(
+          actual == outputs->end() ? Comparison{.difference = "there is no such output"}
+                                   : CompareTensors(expected, actual->second, tolerance_));
+      comparison.sample = sample.name;
+      comparison.output = name;
+    }
+  }
+  return comparisons;
+}
+
+}  // namespace onnxmend

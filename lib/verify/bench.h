@@ -1,0 +1,42 @@
+// Runs models on samples. Trouble that is not the model's, such as a full disk, is thrown.
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "lib/verify/compare.h"
+#include "lib/verify/sample_source.h"
+#include "onnxmend/verify.h"
+
+namespace onnxmend {
+
+// The samples on which a model runs, with its outputs as the expected ones.
+struct Recording {
+  std::vector<Sample> samples;
+  // Outputs that change from run to run. The samples leave them out.
+  std::set<std::string> unstable;
+  // Why the first sample that did not run failed.
+  std::string first_failure;
+};
+
+class Bench {
+ public:
+  Bench(const Runner& runner, Tolerance tolerance) : runner_(runner), tolerance_(tolerance) {}
+
+  Tolerance tolerance() const { return tolerance_; }
+
+  // These three fail if the runtime refuses the model.
+  absl::StatusOr<Session> Open(const Model& model) const;
+  // Fails also if no sample runs.
+  absl::StatusOr<Recording> Record(const Model& model, const SampleSource& source) const;
+  // A sample that does not run is a difference.
+  absl::StatusOr<std::vector<Comparison>> Compare(const Model& model,
+                                                  const std::vector<Sample>& samples) const;
+
+ private:
+  const Runner& runner_;
+  Tolerance tolerance_;
+};
+
+}  // namespace onnxmend

@@ -1,0 +1,17 @@
+// Which numbers an input may hold, going by the nodes that read it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "onnxmend/ir.h"
+
+namespace onnxmend {
+
+// The size of the shortest axis that the input's elements index, if they index one of known size.
+std::optional<int64_t> IndexLimit(Value input);
+
+// True if an integer divisor is computed from its elements.
+bool MayDivideIntegers(Value input);
+
+}  // namespace onnxmend

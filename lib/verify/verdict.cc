@@ -1,0 +1,104 @@
+#include "lib/verify/verdict.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "lib/verify/divergence.h"
+#include "lib/verify/history.h"
+
+namespace onnxmend {
+
+absl::StatusOr<SampleSource> ChooseSamples(Model model, const VerifyOptions& options) {
+  if (!options.samples.empty()) return GivenSamples(options.samples);
+  if (!options.input_shapes.empty()) {
+    const absl::Status pinned = RunAlone(*BuiltinPasses().Find("pin-inputs"), model,
+                                         {.input_shapes = options.input_shapes});
+    if (!pinned.ok()) return pinned;
+  }
+  return RandomSamples(std::move(model), options.seed);
+}
+
+Verification CannotTell(std::string_view cause, const absl::Status& detail) {
+  Verification result{.summary = fmt::format("Could not tell: {}.", cause)};
+  if (!detail.ok()) result.notes.push_back("the runtime says: " + std::string(detail.message()));
+  return result;
+}
+
+Verification Judge(const Bench& bench, const std::vector<Sample>& samples,
+                   std::vector<Comparison> comparisons, std::string_view reference) {
+  Verification result{.comparisons = std::move(comparisons)};
+  if (const Comparison* first = FindDifference(result.comparisons)) {
+    result.verdict = Verdict::kDifferent;
+    result.summary = fmt::format("Different from {}{}.", reference,
+                                 first->output.empty() ? ": it fails on inputs that should run"
+                                                       : fmt::format(" in '{}'", first->output));
+    return result;
+  }
+  std::set<std::string> outputs;
+  for (const Comparison& comparison : result.comparisons) outputs.insert(comparison.output);
+  for (const std::string& output : outputs) {
+    const std::string_view weakness = FindWeakness(samples, output, bench.tolerance());
+    if (!weakness.empty())
+      result.notes.push_back(fmt::format("'{}' proves little: it is always {}", output, weakness));
+  }
+  if (result.notes.size() == outputs.size()) {
+    result.summary =
+        "Could not tell: nothing differs, but this proves little, as every output is empty, NaN, "
+        "constant or random. Give real --inputs.";
+    return result;
+  }
+  result.verdict = Verdict::kEqual;
+  result.summary = fmt::format("Equal to {} on {} sample{}.", reference, samples.size(),
+                               samples.size() == 1 ? "" : "s");
+  return result;
+}
+
+void NoteGaps(const Recording& recording, const SampleSource& source, Verification& result) {
+  if (recording.samples.size() < source.wanted && !recording.first_failure.empty()) {
+    result.notes.push_back(fmt::format("the reference runs on only {} of {} samples; {}",
+                                       recording.samples.size(), source.count,
+                                       recording.first_failure));
+  }
+  if (!recording.unstable.empty()) {
+    result.notes.push_back(fmt::format("not compared, since random from run to run: '{}'",
+                                       fmt::join(recording.unstable, "', '")));
+  }
+}
+
+void LocateDifference(const Bench& bench, const Model& a, const Model& b, const Model& namesake,
+                      const std::vector<Sample>& samples, Verification& result) {
+  const Comparison* first = FindDifference(result.comparisons);
+  if (!first || first->output.empty()) return;
+  // Two samples may share a name.
+  for (const Sample& sample : samples) {
+    if (sample.name != first->sample || !result.first_divergence.empty()) continue;
+    result.first_divergence =
+        FindFirstDivergence(bench, a, b, namesake, sample.inputs, first->output);
+  }
+}
+
+absl::StatusOr<Verification> OnBench(
+    const Runner& runner, const VerifyOptions& options, const Model& reference,
+    const std::function<absl::StatusOr<Verification>(const Bench&)>& job) {
+  try {
+    const Tolerance tolerance = ChooseTolerance(options, reference);
+    for (const double bound : {tolerance.absolute, tolerance.relative}) {
+      if (bound >= 0) continue;
+      return absl::InvalidArgumentError(fmt::format("{} is not a tolerance", bound));
+    }
+    absl::StatusOr<Verification> result = job(Bench(runner, tolerance));
+    if (!result.ok()) return result;
+    result->atol = tolerance.absolute;
+    result->rtol = tolerance.relative;
+    return result;
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("cannot verify: out of memory");
+  } catch (const std::exception& error) {
+    return absl::InternalError(fmt::format("cannot verify: {}", error.what()));
+  }
+}
+
+}  // namespace onnxmend

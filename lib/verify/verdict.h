@@ -1,0 +1,35 @@
+// From comparisons to a Verification: what Verify and VerifyRepair have in common.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "lib/verify/bench.h"
+
+namespace onnxmend {
+
+// The user's samples, or random ones for the inputs of `model`. Fails with kInvalidArgument if the
+// options are wrong, and otherwise if the inputs cannot be made up.
+absl::StatusOr<SampleSource> ChooseSamples(Model model, const VerifyOptions& options);
+
+Verification CannotTell(std::string_view cause, const absl::Status& detail = absl::OkStatus());
+
+// `reference` says where the samples' expected outputs come from.
+Verification Judge(const Bench& bench, const std::vector<Sample>& samples,
+                   std::vector<Comparison> comparisons, std::string_view reference);
+
+// Notes the samples that did not run and the outputs that are random.
+void NoteGaps(const Recording& recording, const SampleSource& source, Verification& result);
+
+// Sets `first_divergence`, if the result has a difference.
+void LocateDifference(const Bench& bench, const Model& a, const Model& b, const Model& namesake,
+                      const std::vector<Sample>& samples, Verification& result);
+
+// Runs a job on a bench with the tolerance that suits `reference`, and catches what it throws.
+absl::StatusOr<Verification> OnBench(
+    const Runner& runner, const VerifyOptions& options, const Model& reference,
+    const std::function<absl::StatusOr<Verification>(const Bench&)>& job);
+
+}  // namespace onnxmend

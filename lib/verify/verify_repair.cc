@@ -1,0 +1,241 @@
+// A mended model against its original, and the search for the pass that made them differ.
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "lib/pipeline/assumptions.h"
+#include "lib/verify/history.h"
+#include "lib/verify/verdict.h"
+#include "onnxmend/diagnose.h"
+
+namespace onnxmend {
+namespace {
+
+using Comparisons = absl::StatusOr<std::vector<Comparison>>;
+
+bool Agrees(const Comparisons& comparisons) {
+  return comparisons.ok() && !FindDifference(*comparisons);
+}
+
+int64_t CountMisread(const Model& model) {
+  return std::ranges::count(Diagnose(model, {}), Severity::kMisread, &Finding::severity);
+}
+
+// Two states, of which the first gives the recorded outputs and the second does not.
+struct Span {
+  size_t good;
+  size_t bad;
+};
+
+class RepairVerifier {
+ public:
+  RepairVerifier(const Bench& bench, const Model& original, const Model& mended,
+                 const Options& options, const Registry& registry)
+      : bench_(bench),
+        original_(original),
+        mended_(mended),
+        options_(options),
+        registry_(registry) {}
+
+  Verification AgainstExpected(const std::vector<Sample>& samples) {
+    Comparisons comparisons = bench_.Compare(mended_, samples);
+    if (!comparisons.ok()) {
+      Verification earlier = AgainstEarlierStates(GivenSamples(samples));
+      if (earlier.verdict == Verdict::kDifferent) return earlier;
+      return CannotTell("the runtime refuses the repaired model", comparisons.status());
+    }
+    Verification result = Judge(bench_, samples, *std::move(comparisons), "the expected outputs");
+    NoteUnexpected(samples, result);
+    if (result.verdict != Verdict::kDifferent) return result;
+
+    const Verification earlier = AgainstEarlierStates(GivenSamples(samples));
+    if (earlier.verdict == Verdict::kDifferent) {
+      result.pass = earlier.pass;
+      result.first_divergence = earlier.first_divergence;
+    } else if (first_running_ && !Agrees(CompareState(*first_running_, samples))) {
+      BlameEarlyPasses(*first_running_, result);
+    }
+    return result;
+  }
+
+  Verification AgainstEarlierStates(const SampleSource& source) {
+    absl::StatusOr<Recording> recording = bench_.Record(original_, source);
+    const absl::Status of_original = recording.status();
+    size_t start = 0;
+    while (!recording.ok() && start < history().last()) recording = RecordState(++start, source);
+    if (!recording.ok()) {
+      return CannotTell("neither the original nor the repaired model runs", recording.status());
+    }
+    first_running_ = start;
+
+    Verification result = Follow(start, recording->samples);
+    NoteGaps(*recording, source, result);
+    if (start == 0) return result;
+    result.notes.push_back("the original does not run: " + std::string(of_original.message()));
+    result.notes.push_back(fmt::format(
+        "not covered: the first changes by {}; give the framework's outputs with --expect",
+        fmt::join(history().PassesBetween(0, start), ", ")));
+    if (result.verdict == Verdict::kEqual && !HasRepairAfter(start)) {
+      result.verdict = Verdict::kCannotTell;
+      result.summary = "Could not tell: the model runs only after its last repair.";
+      result.comparisons.clear();
+    }
+    return result;
+  }
+
+ private:
+  const History& history() {
+    if (!history_) history_.emplace(original_, mended_, options_, registry_);
+    return *history_;
+  }
+
+  absl::StatusOr<Recording> RecordState(size_t state, const SampleSource& source) {
+    const absl::StatusOr<Model> model = history().At(state);
+    if (!model.ok()) return model.status();
+    return bench_.Record(*model, source);
+  }
+
+  Comparisons CompareState(size_t state, const std::vector<Sample>& samples) {
+    const absl::StatusOr<Model> model = history().At(state);
+    if (!model.ok()) return model.status();
+    return bench_.Compare(*model, samples);
+  }
+
+  bool HasRepairAfter(size_t state) {
+    while (++state <= history().last()) {
+      if (history().is_repair(state)) return true;
+    }
+    return false;
+  }
+
+  // Compares the mended model with the samples, which hold the outputs of `state`.
+  Verification Follow(size_t state, const std::vector<Sample>& samples) {
+    const std::string reference =
+        state == 0 ? "the original" : fmt::format("the model after {}", history().pass(state));
+    const Comparisons comparisons = bench_.Compare(mended_, samples);
+    if (Agrees(comparisons)) return Judge(bench_, samples, *comparisons, reference);
+    if (!comparisons.ok() && IsBeyondRuntime(comparisons.status()))
+      return CannotTell("the runtime cannot load the repaired model", comparisons.status());
+
+    const Span span = Bisect({state, history().last()}, samples, !comparisons.ok());
+    const std::vector<std::string> suspects = history().PassesBetween(span.good, span.bad);
+    if (const std::string_view purpose = FindPurpose(span, samples); !purpose.empty()) {
+      if (const auto after = RecordState(span.bad, GivenSamples(samples)); after.ok()) {
+        Verification result = Follow(span.bad, after->samples);
+        result.notes.push_back(
+            fmt::format("{} changes values on purpose, {}; only --expect checks that",
+                        fmt::join(suspects, " or "), purpose));
+        return result;
+      }
+    }
+
+    Verification result;
+    if (comparisons.ok()) {
+      result = Judge(bench_, samples, *comparisons, reference);
+    } else {
+      result = CannotTell("", comparisons.status());
+      result.verdict = Verdict::kDifferent;
+      result.summary = fmt::format("Different from {}: the runtime refuses the result.", reference);
+    }
+    result.pass = fmt::format("{}", fmt::join(suspects, " or "));
+    const absl::StatusOr<Model> good = history().At(span.good);
+    const absl::StatusOr<Model> bad = history().At(span.bad);
+    if (good.ok() && bad.ok()) LocateDifference(bench_, *good, *bad, original_, samples, result);
+    return result;
+  }
+
+  // A model that is right for its target may still be more than the runtime at hand can load.
+  bool IsBeyondRuntime(const absl::Status& refusal) const {
+    if (absl::IsUnimplemented(refusal)) return !options_.target.IsOnnxRuntime();
+    return options_.opset > original_.opset() &&
+           std::string(refusal.message()).find("official support") != std::string::npos;
+  }
+
+  // A state in between may need a later pass to load at all. Unless that is the very fault, it is
+  // passed over, and the span that is left holds more than one pass.
+  Span Bisect(Span span, const std::vector<Sample>& samples, bool refusal_is_fault) {
+    std::vector<size_t> open(span.bad - std::min(span.good + 1, span.bad));
+    std::iota(open.begin(), open.end(), span.good + 1);
+    while (!open.empty()) {
+      const auto middle = open.begin() + std::ssize(open) / 2;
+      const Comparisons comparisons = CompareState(*middle, samples);
+      if (Agrees(comparisons)) {
+        span.good = *middle;
+        open.erase(open.begin(), middle + 1);
+      } else if (comparisons.ok() || refusal_is_fault) {
+        span.bad = *middle;
+        open.erase(middle, open.end());
+      } else {
+        open.erase(middle);
+      }
+    }
+    return span;
+  }
+
+  // Why the passes of a span are meant to change values, or nothing. An assumption is an excuse
+  // only if the same passes keep the values without it.
+  std::string_view FindPurpose(Span span, const std::vector<Sample>& samples) {
+    if (span.good == span.bad) return "";
+    if (const std::optional<Options> exact = WithoutChangesOfValue(options_)) {
+      const absl::StatusOr<Model> redone = history().Redo(span.good, span.bad, *exact);
+      if (redone.ok() && Agrees(bench_.Compare(*redone, samples))) return "as the options ask";
+    }
+    const absl::StatusOr<Model> good = history().At(span.good);
+    const absl::StatusOr<Model> bad = history().At(span.bad);
+    if (good.ok() && bad.ok() && CountMisread(*bad) < CountMisread(*good))
+      return "where ONNX Runtime misreads the original";
+    return "";
+  }
+
+  void BlameEarlyPasses(size_t first_running, Verification& result) {
+    if (first_running == 0) {
+      result.notes.emplace_back("the original does not give the expected outputs either");
+      return;
+    }
+    result.pass = fmt::format("{}", fmt::join(history().PassesBetween(0, first_running), " or "));
+    result.notes.emplace_back(
+        "the first state that runs differs already, so the cause may also be the export, the "
+        "expected outputs or the tolerance");
+  }
+
+  void NoteUnexpected(const std::vector<Sample>& samples, Verification& result) const {
+    for (Value output : mended_.graph().outputs()) {
+      const std::string name(output.name());
+      auto expects_it = [&](const Sample& sample) { return sample.expected.contains(name); };
+      if (std::ranges::none_of(samples, expects_it))
+        result.notes.push_back(fmt::format("not covered: '{}', which has no expected value", name));
+    }
+  }
+
+  const Bench& bench_;
+  const Model& original_;
+  const Model& mended_;
+  const Options& options_;
+  const Registry& registry_;
+  // Made only if it is needed.
+  std::optional<History> history_;
+  std::optional<size_t> first_running_;
+};
+
+}  // namespace
+
+absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& mended,
+                                          const Runner& runner, const VerifyOptions& options,
+                                          const Options& repair, const Registry& registry) {
+  return OnBench(
+      runner, options, original, [&](const Bench& bench) -> absl::StatusOr<Verification> {
+        RepairVerifier verifier(bench, original, mended, repair, registry);
+        if (std::ranges::any_of(options.samples,
+                                [](const Sample& s) { return !s.expected.empty(); }))
+          return verifier.AgainstExpected(options.samples);
+        // The mended model has the pinned sizes, and standard nodes that show what is an index.
+        const absl::StatusOr<SampleSource> source = ChooseSamples(mended.Clone(), options);
+        if (absl::IsInvalidArgument(source.status())) return source.status();
+        if (!source.ok()) return CannotTell(std::string(source.status().message()));
+        return verifier.AgainstEarlierStates(*source);
+      });
+}
+
+}  // namespace onnxmend
