@@ -184,7 +184,11 @@ std::optional<std::string> FindDefinition(Node node, const std::vector<DeclaredT
   if (!schema) return std::nullopt;
   try {
     if (schema->HasContextDependentFunction()) {
-      const onnx::NodeProto proto = ToProto(node);
+      // A definition lists every optional output, yet computes only those that the node has.
+      onnx::NodeProto proto = ToProto(node);
+      while (proto.output_size() < std::ssize(schema->outputs())) proto.add_output();
+      for (int i = 0; i < proto.output_size(); ++i)
+        proto.set_output(i, "output" + std::to_string(i));
       const onnx::FunctionBodyBuildContextImpl context(proto, ToProtos(inputs));
       onnx::FunctionProto function;
       if (!schema->BuildContextDependentFunction(context, function)) return std::nullopt;
