@@ -15,6 +15,9 @@ Pass AnnotateShapes();
 // control_flow/
 Pass UnifyIfBranches();
 
+// decompose/
+Pass DecomposeOperators();
+
 // foreign/, with the lowerings of aten/ and custom/
 Pass LowerForeign();
 
@@ -33,6 +36,9 @@ Pass SpellOutDefaults();
 // roi_align/
 Pass SetRoiAlignMode();
 Pass NormalizeRoiAlign();
+
+// sequences/
+Pass RemoveSequences();
 
 // shape_tensors/
 Pass FoldShapeTensors();

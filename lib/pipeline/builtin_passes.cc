@@ -19,7 +19,9 @@ Registry BuiltinPasses() {
   registry.Add(FoldConstants());
   registry.Add(RemoveNoOps());
   registry.Add(MergeDuplicates());
+  registry.Add(RemoveSequences());
   registry.Add(UnifyIfBranches());
+  registry.Add(DecomposeOperators());
   registry.Add(RewriteScatters());
   registry.Add(FoldShapeTensors());
   registry.Add(FixLiteralInputs());

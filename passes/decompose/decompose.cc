@@ -1,0 +1,87 @@
+// Decides which nodes are decomposed. One that the target takes stays, even at the price of a newer
+// opset: its kernel is faster than any decomposition.
+#include <algorithm>
+
+#include "onnxmend/schema.h"
+#include "passes/decompose/decompositions.h"
+#include "passes/passes.h"
+
+namespace onnxmend {
+namespace {
+
+using decompose::Decompositions;
+using decompose::Goal;
+
+Outcome ByDefinition(Node node, Builder& b) { return b.InlineDefinition(node); }
+
+// TensorRT takes heads on an axis of their own, and has neither a cache nor a soft cap.
+bool IsRefusedAttention(Node node, const Goal& goal) {
+  if (!goal.target.IsTensorRT()) return false;
+  const bool has_cache = node.input(4) || node.input(5) || node.input(6);
+  const bool has_extras = node.output(1) || node.output(2) || node.output(3);
+  return node.input(0).rank() == 3 || has_cache || has_extras || node.GetFloat("softcap", 0) != 0;
+}
+
+const Decompositions& Table() {
+  static const Decompositions* const table = [] {
+    auto* all = new Decompositions{{"Attention", {ByDefinition, IsRefusedAttention}}};
+    for (auto add : {decompose::AddAlgebra, decompose::AddBitwise, decompose::AddNormalization,
+                     decompose::AddPatches, decompose::AddQuantized, decompose::AddRandom,
+                     decompose::AddSampling, decompose::AddSelection, decompose::AddSignal}) {
+      add(*all);
+    }
+    return all;
+  }();
+  return *table;
+}
+
+Goal GoalOf(const PassContext& context) {
+  const Target& target = context.target();
+  const std::optional<int> asked = context.options().opset;
+  const int newest = asked.value_or(target.max_opset());
+  return {target, asked.value_or(std::min(context.model().opset(), newest)), newest};
+}
+
+bool Lacks(const Goal& goal, std::string_view op_type) {
+  const Schema* schema = FindSchema(op_type, goal.newest_opset);
+  return !schema || schema->deprecated || !goal.target.Supports(op_type);
+}
+
+Outcome Decompose(Node node, Builder& b, const Goal& goal) {
+  const Schema* schema = node.schema();
+  if (!schema || !node.domain().empty()) return NoMatch();
+  const auto found = Table().find(node.op_type());
+  const bool is_listed = found != Table().end();
+  // A definition that only the opset calls for is left to the conversion, which knows better forms.
+  const bool must_go = is_listed
+                           ? Lacks(goal, node.op_type()) ||
+                                 (found->second.is_refused && found->second.is_refused(node, goal))
+                           : schema->has_definition && !goal.target.Supports(node.op_type());
+  if (!must_go || FindSignatureError(node, *schema)) return NoMatch();
+  b.Describe(fmt::format("{} decomposed", node.op_type()));
+  return is_listed ? found->second.rewrite(node, b) : ByDefinition(node, b);
+}
+
+// TensorRT knows the modes only by their names of opset 16, and takes any other for "nearest".
+Outcome OmitLinearMode(Node node, Builder& b) {
+  if (!b.target().IsTensorRT() || node.opset() < 20 || node.GetString("mode", "") != "linear")
+    return NoMatch();
+  node.RemoveAttribute("mode");
+  return Updated();
+}
+
+absl::StatusOr<bool> Run(PassContext& context) {
+  const Goal goal = GoalOf(context);
+  return context.Apply({{{}, "", [&](Node node, Builder& b) { return Decompose(node, b, goal); }},
+                        {{"GridSample"}, "GridSample left to its default mode", OmitLinearMode}});
+}
+
+}  // namespace
+
+Pass DecomposeOperators() {
+  return {"decompose",
+          "Spells standard operators that the target lacks or misreads with ones that it has.",
+          Run};
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,65 @@
+// A decomposition spells a standard operator with plainer ones. It may use an operator that is
+// itself decomposed: the driver offers it the new nodes too.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "onnxmend/pass.h"
+
+namespace onnxmend::decompose {
+
+// What the repaired model has to fit.
+struct Goal {
+  Target target;
+  // The opset that the model ends in, unless a node needs a newer one.
+  int opset = 0;
+  // How far such a node may raise it.
+  int newest_opset = 0;
+};
+
+struct Decomposition {
+  Outcome (*rewrite)(Node, Builder&) = nullptr;
+  // Whether this node must go although the goal has its operator, for its mode, rank or operands.
+  bool (*is_refused)(Node, const Goal&) = nullptr;
+};
+
+using Decompositions = std::map<std::string, Decomposition, std::less<>>;
+
+void AddAlgebra(Decompositions& table);
+void AddBitwise(Decompositions& table);
+void AddNormalization(Decompositions& table);
+void AddPatches(Decompositions& table);
+void AddQuantized(Decompositions& table);
+void AddRandom(Decompositions& table);
+void AddSampling(Decompositions& table);
+void AddSelection(Decompositions& table);
+void AddSignal(Decompositions& table);
+
+// Half precision cannot count pixels or hold a long sum.
+inline DType WorkingFloat(Value x) {
+  return TypeOf(x) == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+}
+
+// The number of elements that the axes [start, end) span, as a scalar.
+inline Value SizeOfAxes(Builder& b, Value x, int64_t start, int64_t end) {
+  Value count = b.Cast(1, DType::kInt64);
+  for (int64_t axis = start; axis < end; ++axis) count = count * b.SizeOf(x, axis);
+  return count;
+}
+
+// 0, 1, ... along one axis of x, shaped to broadcast against x.
+inline Value PositionsAlong(Builder& b, Value x, int64_t axis) {
+  return b.Unsqueeze(b.Arange(b.SizeOf(x, axis)), Iota(1, RankOf(x) - AxisOf(x, axis)));
+}
+
+// A window's strides, dilations or pads.
+inline Ints WindowList(Node node, std::string_view name, int64_t length, int64_t least) {
+  Ints list = node.GetInts(name, Ints(length, least));
+  Require(std::ssize(list) == length, "it has {} {}, not {}", list.size(), name, length);
+  for (const int64_t entry : list)
+    Require(entry >= least && entry <= INT32_MAX, "its {} hold {}", name, entry);
+  return list;
+}
+
+}  // namespace onnxmend::decompose
