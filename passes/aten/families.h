@@ -5,10 +5,27 @@
 
 namespace onnxmend::aten {
 
+void AddActivations(Lowerings& lowerings);
 void AddAdvancedIndexing(Lowerings& lowerings);
+void AddArithmetic(Lowerings& lowerings);
+void AddBitwise(Lowerings& lowerings);
+void AddCasts(Lowerings& lowerings);
+void AddComparison(Lowerings& lowerings);
+void AddCreation(Lowerings& lowerings);
 void AddPadding(Lowerings& lowerings);
 void AddPooling(Lowerings& lowerings);
 void AddSampling(Lowerings& lowerings);
+void AddScalars(Lowerings& lowerings);
+void AddScans(Lowerings& lowerings);
+void AddSearching(Lowerings& lowerings);
+void AddSorting(Lowerings& lowerings);
+void AddSpecialFunctions(Lowerings& lowerings);
 void AddSplitting(Lowerings& lowerings);
+void AddStatistics(Lowerings& lowerings);
+void AddTotals(Lowerings& lowerings);
+void AddUnary(Lowerings& lowerings);
+
+// After all the others.
+void AddAliases(Lowerings& lowerings);
 
 }  // namespace onnxmend::aten

@@ -3,12 +3,20 @@
 #include <algorithm>
 #include <array>
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 
 namespace onnxmend {
 namespace {
 
 using Kind = Parameter::Type;
+
+// By the numbers of PyTorch's ScalarType.
+constexpr auto kScalarTypes = [] {
+  using enum DType;
+  return std::array{kUint8,   kInt8,    kInt16,   kInt32, kInt64,   kFloat16, kFloat32, kFloat64,
+                    kUnknown, kUnknown, kUnknown, kBool,  kUnknown, kUnknown, kUnknown, kBFloat16};
+}();
 
 bool IsPrim(Node node, std::string_view op_type) {
   return node.op_type() == op_type &&
@@ -83,6 +91,21 @@ std::string QualifiedName(Node node) {
   return std::string(is_aten ? "aten" : domain) + "::" + std::string(node.op_type());
 }
 
+int64_t ScalarTypeNumber(DType dtype) {
+  const int64_t number = std::ranges::find(kScalarTypes, dtype) - kScalarTypes.begin();
+  Require(number < std::ssize(kScalarTypes), "{} is none of PyTorch's usual types", Name(dtype));
+  return number;
+}
+
+std::optional<Version> TorchVersionOf(const Model& model) {
+  const std::vector<std::string> parts = absl::StrSplit(std::string(model.producer_version()), '.');
+  Version version;
+  const bool is_known = model.producer_name() == "pytorch" && parts.size() >= 2 &&
+                        absl::SimpleAtoi(parts[0], &version.major) &&
+                        absl::SimpleAtoi(parts[1], &version.minor);
+  return is_known ? std::optional(version) : std::nullopt;
+}
+
 Arguments::Slot Arguments::FromInput(const Parameter& parameter, Value input) {
   const Node producer = input.producer();
   if (!input) return {&parameter};
@@ -111,7 +134,8 @@ bool Arguments::Fits(const Slot& slot) {
   });
 }
 
-std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, Builder& b) {
+std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, Builder& b,
+                                         std::optional<Version> torch) {
   const std::vector<Parameter>& parameters = signature.parameters;
   const auto named = std::ranges::count_if(
       parameters, [&](const Parameter& p) { return FindAttribute(node, p.name); });
@@ -120,7 +144,7 @@ std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, 
     return std::nullopt;
   }
 
-  Arguments arguments(node, b);
+  Arguments arguments(node, b, torch);
   const Values inputs = node.inputs();
   auto next = inputs.begin();
   for (const Parameter& parameter : parameters) {
@@ -211,9 +235,6 @@ std::vector<double> Arguments::FloatList(std::string_view name) const {
 
 DType Arguments::Type(std::string_view name, DType otherwise) const {
   using enum DType;
-  static constexpr std::array kScalarTypes = {
-      kUint8,   kInt8,    kInt16,   kInt32, kInt64,   kFloat16, kFloat32, kFloat64,
-      kUnknown, kUnknown, kUnknown, kBool,  kUnknown, kUnknown, kUnknown, kBFloat16};
   if (!Has(name)) return otherwise;
   const int64_t number = Int(name);
   const DType dtype =

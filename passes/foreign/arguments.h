@@ -15,13 +15,22 @@ namespace onnxmend {
 // "aten::index_put" for each of ATen's three forms, and otherwise "domain::op_type".
 std::string QualifiedName(Node node);
 
+// The number of PyTorch's ScalarType for it. Declines if there is none.
+int64_t ScalarTypeNumber(DType dtype);
+
+// The release of PyTorch that exported the model, if the file names one.
+std::optional<Version> TorchVersionOf(const Model& model);
+
 // Where a getter needs a constant and the argument is none, it declines and names the argument.
 class Arguments {
  public:
   // Nothing if the node's inputs and attributes don't fit the signature.
-  static std::optional<Arguments> Bind(Node node, const Signature& signature, Builder& b);
+  static std::optional<Arguments> Bind(Node node, const Signature& signature, Builder& b,
+                                       std::optional<Version> torch = std::nullopt);
 
   Node node() const { return node_; }
+  // For operators whose meaning changed. A file that names no release is read as a current one.
+  bool PredatesTorch(Version release) const { return torch_ && *torch_ < release; }
 
   // False for None.
   bool Has(std::string_view name) const;
@@ -51,7 +60,8 @@ class Arguments {
     bool is_items = false;
   };
 
-  Arguments(Node node, Builder& b) : node_(node), b_(&b) {}
+  Arguments(Node node, Builder& b, std::optional<Version> torch)
+      : node_(node), b_(&b), torch_(torch) {}
 
   static Slot FromInput(const Parameter& parameter, Value input);
   static bool Fits(const Slot& slot);
@@ -60,6 +70,7 @@ class Arguments {
 
   Node node_;
   Builder* b_;
+  std::optional<Version> torch_;
   std::vector<Slot> slots_;
 };
 

@@ -1,5 +1,6 @@
 #include "onnxmend/analysis.h"
 #include "onnxmend/foreign.h"
+#include "passes/foreign/in_place.h"
 #include "passes/foreign/lowerings.h"
 #include "passes/passes.h"
 
@@ -26,7 +27,19 @@ std::string DescribeArguments(Node node) {
           hides_types ? "; --assume declared-shapes trusts the file's shapes for its outputs" : "");
 }
 
-Outcome LowerNode(Node node, Builder& b, const Definitions& definitions) {
+// What is found out about the model before anything is lowered.
+struct Overview {
+  std::optional<Version> torch;
+  absl::flat_hash_map<Node, std::string> visible_writes;
+};
+
+// An operator that works in place gives a result of its first operand's type.
+Outcome AsWrittenInPlace(Builder& b, Node node, Outcome outcome) {
+  if (!outcome.values.empty()) outcome.values[0] = b.CastLike(outcome.values[0], node.input(0));
+  return outcome;
+}
+
+Outcome LowerNode(Node node, Builder& b, const Definitions& definitions, const Overview& overview) {
   if (node.schema() || node.callee() || IsKept(node, b.options())) return NoMatch();
   const std::string name = QualifiedName(node);
   const std::string shown = name.substr(name.starts_with("::") ? 2 : 0);
@@ -38,13 +51,18 @@ Outcome LowerNode(Node node, Builder& b, const Definitions& definitions) {
   Require(name != "aten::Placeholder",
           "the exporter lost the operands of {}; export again at opset 11 or later",
           node.GetString("name", "this node"));
-  const auto found = BuiltinLowerings().all().find(name);
+  if (const auto write = overview.visible_writes.find(node); write != overview.visible_writes.end())
+    Decline("{}", write->second);
+  const PureForm pure = PureFormOf(name);
+  const auto found = BuiltinLowerings().all().find(pure.name);
   if (found == BuiltinLowerings().all().end())
     DeclineWithAdvice(node, b.options(), fmt::format("no lowering for {} is known", shown));
   for (const Lowering& lowering : found->second) {
-    if (const std::optional<Arguments> arguments = Arguments::Bind(node, lowering.signature, b)) {
+    if (const std::optional<Arguments> arguments =
+            Arguments::Bind(node, lowering.signature, b, overview.torch)) {
       b.Describe(shown + " lowered");
-      return lowering.lower(b, *arguments);
+      const Outcome outcome = lowering.lower(b, *arguments);
+      return pure.is_in_place ? AsWrittenInPlace(b, node, outcome) : outcome;
     }
   }
   DeclineWithAdvice(node, b.options(),
@@ -60,8 +78,11 @@ absl::StatusOr<bool> LowerAll(PassContext& context) {
   }
   const absl::StatusOr<Definitions> definitions = Definitions::Load(context.options().define);
   if (!definitions.ok()) return definitions.status();
-  return context.Apply(
-      {{{}, "", [&](Node node, Builder& b) { return LowerNode(node, b, *definitions); }}});
+  const Overview overview = {TorchVersionOf(context.model()),
+                             FindVisibleWrites(context.model().graph())};
+  return context.Apply({{{}, "", [&](Node node, Builder& b) {
+                           return LowerNode(node, b, *definitions, overview);
+                         }}});
 }
 
 }  // namespace

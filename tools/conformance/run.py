@@ -166,7 +166,9 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         checker = Checker(options.command, options.target, Path(folder))
         for operator in operators:
-            samples = load(options.samples, operator.removeprefix("aten::"))
+            name = operator.removeprefix("aten::")
+            samples = load(options.samples, name)
+            samples += load(options.samples, f"{name}_")
             if not samples:
                 without_samples.append(operator)
                 continue
