@@ -70,7 +70,8 @@ Value Arange(Builder& b, Value start, Value end, Value step, DType dtype) {
                             (std::abs(number) < 0x1p53 && number == std::trunc(number)));
   }
   if (dtype == DType::kUnknown) dtype = has_float ? DType::kFloat32 : DType::kInt64;
-  if (!is_whole)
+  // For int64 alone, PyTorch truncates the bounds before it counts.
+  if (!is_whole && dtype != DType::kInt64)
     return Progression(b, start, step, b.Op("Ceil", {StepsBetween(b, start, end, step)}), dtype);
   const auto whole = [&](Value x) { return b.Cast(x, DType::kInt64); };
   return b.Cast(b.Op("Range", {whole(start), whole(end), whole(step)}), dtype);

@@ -85,7 +85,7 @@ Outcome UniqueDim(Builder& b, const Arguments& args) {
 
 Outcome UniqueConsecutive(Builder& b, const Arguments& args) {
   const Value x = args["self"];
-  if (args.Has("dim") && RankOf(x) > 1) return OfSlices(Runs(b, x, args.Int("dim")));
+  if (args.Has("dim") && (RankOf(x) > 1 || args.Int("dim") != 0)) return OfSlices(Runs(b, x, args.Int("dim")));
   return OfElements(b, args, Runs(b, b.Reshape(x, {-1}), 0));
 }
 

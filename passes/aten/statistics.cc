@@ -60,7 +60,8 @@ Value MatrixNorm(Builder& b, const Arguments& args, const Ints& dims, std::optio
   if (!order) return Norm(b, x, 2, both);
   Require(std::abs(*order) == 1 || std::isinf(*order), "this norm needs singular values");
   const Reduction lines(b, x, {dims[std::isinf(*order) ? 1 : 0]}, /*keep_axes=*/true);
-  return both.Extreme(Norm(b, x, 1, lines), *order > 0);
+  // The largest of no sums is 0.
+  return b.Max(both.Extreme(Norm(b, x, 1, lines), *order > 0), 0);
 }
 
 Ints MatrixAxes(const Arguments& args) {
