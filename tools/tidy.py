@@ -8,12 +8,16 @@ import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+PRECOMPILED = ROOT / "lib" / "precompiled.h"
 PASSED = Path(os.environ.get("ONNXMEND_TIDY_CACHE", ROOT / "build" / "tidy"))
 
 
@@ -24,34 +28,47 @@ def with_headers(source: Path) -> frozenset[Path]:
     return frozenset({source}).union(*(with_headers(path) for path in found if path.exists()))
 
 
-def fingerprint(source: Path) -> str:
+def stamp(source: Path) -> Path:
     inputs = [ROOT / ".clang-tidy", ROOT / "environment.yml", *sorted(with_headers(source))]
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in inputs)).hexdigest()
+    return PASSED / hashlib.sha256(b"\0".join(path.read_bytes() for path in inputs)).hexdigest()
 
 
-def passes(build: str, source: Path) -> bool:
-    stamp = PASSED / fingerprint(source)
-    if stamp.exists():
-        return True
-    # The commands are GCC's, whose warnings the build has already checked.
-    command = ["clang-tidy", "-p", build, "--quiet", "--extra-arg=-w", str(source)]
-    done = subprocess.run(command, capture_output=True, text=True)
+def clang_flags(command: str) -> list[str]:
+    """The macros and include folders of a command that was written for GCC."""
+    flags = ["-xc++", "-std=c++20", "-w"]
+    for before, word in pairwise(shlex.split(command)):
+        if word.startswith(("-D", "-I")) or "-isystem" in (before, word):
+            flags.append(word)
+    return flags
+
+
+def passes(source: Path, flags: list[str]) -> bool:
+    done = subprocess.run(
+        ["clang-tidy", "--quiet", str(source), "--", *flags], capture_output=True, text=True
+    )
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
         return False
-    stamp.touch()
+    stamp(source).touch()
     return True
 
 
 def main() -> int:
     build, *prefixes = sys.argv[1:]
-    commands = json.loads((Path(build) / "compile_commands.json").read_text())
-    sources = sorted({Path(command["file"]).resolve() for command in commands})
-    wanted = tuple(prefixes) or ("",)
-    sources = [path for path in sources if str(path.relative_to(ROOT)).startswith(wanted)]
+    entries = json.loads((Path(build) / "compile_commands.json").read_text())
+    flags = {Path(entry["file"]).resolve(): clang_flags(entry["command"]) for entry in entries}
+    wanted = tuple(str(ROOT / prefix) for prefix in prefixes or [""])
+    sources = sorted(p for p in flags if p.suffix == ".cc" and str(p).startswith(wanted))
     PASSED.mkdir(parents=True, exist_ok=True)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        failed = list(pool.map(functools.partial(passes, build), sources)).count(False)
+    common = flags[ROOT / "lib" / "pipeline" / "builtin_passes.cc"]
+
+    with tempfile.NamedTemporaryFile() as header, ThreadPoolExecutor(os.cpu_count()) as pool:
+        precompile = ["-fpch-instantiate-templates", "-c", "-xc++-header", str(PRECOMPILED)]
+        subprocess.run(["clang++", *common, *precompile, "-o", header.name], check=True)
+        jobs = {source: [*flags[source], "-include-pch", header.name] for source in sources}
+        jobs[PRECOMPILED] = common
+        changed = [source for source in jobs if not stamp(source).exists()]
+        failed = list(pool.map(lambda source: passes(source, jobs[source]), changed)).count(False)
     print(f"clang-tidy: {len(sources)} files, {failed} with findings")
     return 1 if failed or not sources else 0
 
