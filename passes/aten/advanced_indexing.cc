@@ -3,17 +3,13 @@
 #include <algorithm>
 
 #include "passes/aten/families.h"
+#include "passes/aten/layout.h"
+#include "passes/aten/scattering.h"
 
 namespace onnxmend::aten {
 namespace {
 
 bool IsMask(Value index) { return index.dtype() == DType::kBool || index.dtype() == DType::kUint8; }
-
-Ints Inverse(const Ints& perm) {
-  Ints inverse(perm.size());
-  for (int64_t i = 0; i < std::ssize(perm); ++i) inverse[perm[i]] = i;
-  return inverse;
-}
 
 class Indexing {
  public:
@@ -23,7 +19,8 @@ class Indexing {
       if (!index) {
         ++axis;
       } else if (IsMask(index)) {
-        Require(RankOf(index) > 0, "a mask without axes adds one, which is not covered");
+        // Python turns x[True] into unsqueeze and an ordinary index before this operator runs.
+        Require(RankOf(index) > 0, "a mask has no axes");
         const Value places = b.Op("NonZero", {b.Cast(index, DType::kBool)});
         for (int64_t i = 0; i < RankOf(index); ++i) Add(axis++, b.Gather(places, i, 0));
       } else {
@@ -48,13 +45,22 @@ class Indexing {
 
   // [..., number of indexed axes], with the indices broadcast against each other.
   Value Coordinates() const {
-    Value common = columns_[0];
-    for (Value column : columns_) common = b_.Expand(common, {b_.ShapeOf(column)});
     Operands parts;
-    for (Value column : columns_) {
-      parts.emplace_back(b_.Unsqueeze(b_.Expand(column, {b_.ShapeOf(common)}), {RankOf(common)}));
+    for (Value column : BroadcastTogether(b_, columns_)) {
+      parts.emplace_back(b_.Unsqueeze(column, {RankOf(column)}));
     }
-    return b_.Concat(parts, RankOf(common));
+    return b_.Concat(parts, -1);
+  }
+
+  // The same places, as row numbers once the indexed axes of `data` are merged.
+  Value Rows(Value data) const {
+    Value rows;
+    for (int64_t i = 0; i < std::ssize(columns_); ++i) {
+      const Value size = b_.SizeOf(data, i);
+      const Value place = b_.Where(columns_[i] < 0, columns_[i] + size, columns_[i]);
+      rows = rows ? rows * size + place : place;
+    }
+    return rows;
   }
 
   // From GatherND's order to PyTorch's, which leaves the indices' axes in place if they are
@@ -113,20 +119,31 @@ Outcome IndexPut(Builder& b, const Arguments& args) {
   values = b.Squeeze(values, Iota(0, RankOf(values) - std::ssize(order)));
   values = b.Unsqueeze(values, Iota(0, std::ssize(order) - RankOf(values)));
   const int64_t depth = DimsOf(coordinates).back().constant().value();
-  values = b.Expand(b.Transpose(values, Inverse(order)),
+  values = b.Expand(b.Transpose(values, InverseOrder(order)),
                     {b.ShapeOf(coordinates, 0, index_rank), b.ShapeOf(data, depth)});
-  const Value written = b.Op("ScatterND", {data, coordinates, values},
-                             accumulate ? Attributes{{"reduction", "add"}} : Attributes());
-  return b.Transpose(written, Inverse(indexing.DataOrder()));
+  Value written;
+  if (accumulate) {
+    // ScatterND can add too, but ONNX Runtime's threads then lose updates to a repeated place.
+    const Value rows = MergeAxes(b, b.Unsqueeze(values, {0}), 0, index_rank);
+    const Updates updates = Updates::OfSlices(b, 0, indexing.Rows(data), rows);
+    written = b.Reshape(ScatterReduce(b, MergeAxes(b, data, 0, depth - 1), updates, "sum"),
+                        {b.ShapeOf(data)});
+  } else {
+    written = b.Op("ScatterND", {data, coordinates, values});
+  }
+  return b.Transpose(written, InverseOrder(indexing.DataOrder()));
 }
 
 }  // namespace
 
 void AddAdvancedIndexing(Lowerings& lowerings) {
-  const std::string limits = "no mask without axes";
-  lowerings.Add("index(Tensor self, Tensor?[] indices)", Index, limits);
-  lowerings.Add("index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False)",
-                IndexPut, limits);
+  AddSynonyms(lowerings, {"index", "_unsafe_index"}, "(Tensor self, Tensor?[] indices)", Index);
+  AddSynonyms(lowerings, {"index_put", "_unsafe_index_put"},
+              "(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False)", IndexPut);
+  lowerings.Add(
+      "_index_put_impl(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False, "
+      "bool unsafe=False)",
+      IndexPut);
 }
 
 }  // namespace onnxmend::aten

@@ -10,18 +10,28 @@ void AddAtenLowerings(Lowerings& lowerings) {
   aten::AddCasts(lowerings);
   aten::AddComparison(lowerings);
   aten::AddCreation(lowerings);
+  aten::AddDiagonals(lowerings);
+  aten::AddDistances(lowerings);
+  aten::AddEmbedding(lowerings);
+  aten::AddJoining(lowerings);
+  aten::AddLinearSystems(lowerings);
   aten::AddPadding(lowerings);
   aten::AddPooling(lowerings);
+  aten::AddProducts(lowerings);
+  aten::AddRearranging(lowerings);
   aten::AddSampling(lowerings);
   aten::AddScalars(lowerings);
   aten::AddScans(lowerings);
+  aten::AddScattering(lowerings);
   aten::AddSearching(lowerings);
+  aten::AddSelecting(lowerings);
   aten::AddSorting(lowerings);
   aten::AddSpecialFunctions(lowerings);
   aten::AddSplitting(lowerings);
   aten::AddStatistics(lowerings);
   aten::AddTotals(lowerings);
   aten::AddUnary(lowerings);
+  aten::AddViews(lowerings);
 
   aten::AddAliases(lowerings);
 }

@@ -1,0 +1,101 @@
+// Distances and similarities between vectors.
+#include <cmath>
+
+#include "passes/aten/families.h"
+#include "passes/aten/layout.h"
+#include "passes/aten/products.h"
+
+namespace onnxmend::aten {
+namespace {
+
+// The p-norm along the last axis.
+Value Length(Builder& b, Value x, double p, bool keep_axis = false) {
+  auto reduce = [&](std::string_view op_type, Value y) {
+    return b.Reduce(op_type, y, {-1}, keep_axis);
+  };
+  if (p == 0) return reduce("ReduceSum", b.CastLike(~b.Equal(x, 0), x));
+  if (p == 1) return reduce("ReduceL1", x);
+  if (p == 2) return reduce("ReduceL2", x);
+  const Value size = b.Op("Abs", {x});
+  if (std::isinf(p)) return b.Max(reduce(p > 0 ? "ReduceMax" : "ReduceMin", size), 0);
+  return b.Op("Pow",
+              {reduce("ReduceSum", b.Op("Pow", {size, b.CastLike(p, x)})), b.CastLike(1 / p, x)});
+}
+
+Value AllDistances(Builder& b, Value x, Value y, double p) {
+  return Length(b, b.Unsqueeze(x, {-2}) - b.Unsqueeze(y, {-3}), p);
+}
+
+// |x|^2 - 2xy + |y|^2 needs no memory for the differences, but loses digits where they are small.
+Value DistancesByProduct(Builder& b, Value x, Value y) {
+  const Value columns = b.MoveAxis(y, -1, -2);
+  const Value squares =
+      b.Reduce("ReduceSumSquare", x, {-1}, true) + b.Reduce("ReduceSumSquare", columns, {-2}, true);
+  return b.Op("Sqrt", {b.Max(squares - MatMul(b, x, columns) * 2, 0)});
+}
+
+Outcome CrossDistances(Builder& b, const Arguments& args) {
+  // PyTorch's compute modes. By default it takes the product for more than this many vectors.
+  constexpr int64_t kAlwaysByProduct = 1;
+  constexpr int64_t kNeverByProduct = 2;
+  constexpr int64_t kMostWithoutProduct = 25;
+  const Value x = args["x1"];
+  const Value y = args["x2"];
+  const double p = args.Float("p");
+  const int64_t mode = args.Has("compute_mode") ? args.Int("compute_mode") : 0;
+  if (p != 2 || mode == kNeverByProduct) return AllDistances(b, x, y, p);
+  if (mode == kAlwaysByProduct) return DistancesByProduct(b, x, y);
+  return b.If(
+      b.Max(b.SizeOf(x, -2), b.SizeOf(y, -2)) > kMostWithoutProduct,
+      [&] { return Values{DistancesByProduct(b, x, y)}; },
+      [&] { return Values{AllDistances(b, x, y, p)}; });
+}
+
+// The pairs (i, j) with i < j, row by row.
+Outcome DistancesWithin(Builder& b, const Arguments& args) {
+  const Value x = args["self"];
+  const Value rows = b.Arange(b.SizeOf(x, 0));
+  const Value pairs = b.Op("NonZero", {b.Unsqueeze(rows, {1}) < rows});
+  auto side = [&](int i) { return b.Gather(x, b.Gather(pairs, i, 0), 0); };
+  return Length(b, side(0) - side(1), args.Float("p"));
+}
+
+Outcome PairwiseDistance(Builder& b, const Arguments& args) {
+  const Value difference = args["x1"] - args["x2"] + args["eps"];
+  if (RankOf(difference) == 0) return Length(b, Ravel(b, difference), args.Float("p"));
+  return Length(b, difference, args.Float("p"), args.Bool("keepdim"));
+}
+
+Outcome CosineSimilarity(Builder& b, const Arguments& args) {
+  Values both = BroadcastTogether(b, b.Promote({args["x1"], args["x2"]}));
+  for (Value& x : both) x = RaiseRank(b, x, 1);
+  const Ints axes = {args.Int("dim")};
+  const Value eps = args["eps"];
+  auto length = [&](Value x) { return b.Reduce("ReduceL2", x, axes, true); };
+  // The releases that write the default domain bound the product of the lengths, and later ones
+  // each length.
+  if (args.node().domain().empty()) {
+    const Value divisor = b.Max(length(both[0]) * length(both[1]), eps);
+    return b.Reduce("ReduceSum", both[0] * both[1] / divisor, axes);
+  }
+  for (Value& x : both) x = x / b.Max(length(x), eps);
+  return b.Reduce("ReduceSum", both[0] * both[1], axes);
+}
+
+}  // namespace
+
+void AddDistances(Lowerings& lowerings) {
+  AddSynonyms(lowerings, {"cdist", "_cdist_forward"},
+              "(Tensor x1, Tensor x2, float p=2, int? compute_mode=None)", CrossDistances);
+  lowerings.Add("_euclidean_dist(Tensor x1, Tensor x2)", [](Builder& b, const Arguments& args) {
+    return DistancesByProduct(b, args["x1"], args["x2"]);
+  });
+  AddSynonyms(lowerings, {"pdist", "_pdist_forward"}, "(Tensor self, float p=2)", DistancesWithin);
+  lowerings.Add(
+      "pairwise_distance(Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False)",
+      PairwiseDistance);
+  lowerings.Add("cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08)",
+                CosineSimilarity);
+}
+
+}  // namespace onnxmend::aten
