@@ -25,6 +25,8 @@ Pass LowerForeign();
 Pass PinInputs();
 Pass FreezeWeights();
 Pass InlineFunctions();
+Pass ReadPoolsAsPyTorch();
+Pass LegalizePools();
 Pass ChooseOpset();
 Pass FixLiteralInputs();
 Pass InsertCasts();

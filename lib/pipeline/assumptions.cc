@@ -15,6 +15,8 @@ const std::vector<Assumption>& KnownAssumptions() {
       {"float32", "float is precise enough where the target cannot compute in double"},
       {"frozen-weights", "no caller overrides the weights that are listed as inputs"},
       {"maskrcnn-benchmark", "a bare nms node is maskrcnn-benchmark's, as it runs on the CPU"},
+      {"pytorch-pooling",
+       "averages with ceil_mode are PyTorch's, and a Pad before one is its own padding"},
       {"torchvision", "a bare nms node is torchvision's"},
   };
   return kKnown;

@@ -10,6 +10,7 @@ Registry BuiltinPasses() {
   registry.Add(FreezeWeights());
   registry.Add(InlineFunctions());
   registry.Add(SetRoiAlignMode());
+  registry.Add(ReadPoolsAsPyTorch());
   registry.Add(ChooseOpset());
 
   // Types first, since all else asks for them. The clean-up lets the later patterns see through.
@@ -25,6 +26,7 @@ Registry BuiltinPasses() {
   registry.Add(RewriteScatters());
   registry.Add(FoldShapeTensors());
   registry.Add(FixLiteralInputs());
+  registry.Add(LegalizePools());
   registry.Add(NormalizeRoiAlign());
   registry.Add(SpellOutDefaults());
   registry.Add(WidenUint8());

@@ -61,6 +61,7 @@ const Rules& AllRules() {
     AddLiteralRules(*all);
     AddControlFlowRules(*all);
     AddDetectionRules(*all);
+    AddPoolingRules(*all);
     AddTensorRTRules(*all);
     AddOnnxRuntimeRules(*all);
     return all;

@@ -56,6 +56,7 @@ void AddStructureRules(Rules& rules);
 void AddLiteralRules(Rules& rules);
 void AddControlFlowRules(Rules& rules);
 void AddDetectionRules(Rules& rules);
+void AddPoolingRules(Rules& rules);
 void AddTensorRTRules(Rules& rules);
 
 inline bool OnTensorRT(const Target& target) { return target.IsTensorRT(); }

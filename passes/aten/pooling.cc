@@ -1,111 +1,169 @@
+// Pools with a fixed window or an adaptive one, and their inverse.
 #include <algorithm>
-#include <cmath>
-
-#include <fmt/format.h>
 
 #include "passes/aten/families.h"
+#include "passes/aten/layers.h"
+#include "passes/legalize/windows.h"
 
 namespace onnxmend::aten {
 namespace {
 
-struct Window {
-  Window(const Arguments& args, Ints dilation)
-      : kernel(args.IntList("kernel_size")),
-        strides(args.IntList("stride").empty() ? kernel : args.IntList("stride")),
-        padding(args.IntList("padding")),
-        dilations(std::move(dilation)),
-        ceil_mode(args.Bool("ceil_mode")) {}
+Window WindowOf(const Arguments& args, int64_t n, Ints dilations) {
+  const Ints kernel = args.IntList("kernel_size");
+  const Ints strides = args.IntList("stride");
+  const Ints padding = args.IntList("padding");
+  Require(std::ssize(kernel) == n, "its kernel does not have {} axes", n);
+  Window window{kernel,
+                strides.empty() ? kernel : strides,
+                std::move(dilations),
+                padding,
+                padding,
+                args.Bool("ceil_mode")};
+  window.Check();
+  return window;
+}
 
-  int64_t Span(size_t i) const { return (kernel[i] - 1) * dilations.at(i) + 1; }
+Values SqueezeAll(Builder& b, Values values, const Ints& axes) {
+  for (Value& value : values) value = value ? b.Squeeze(value, axes) : value;
+  return values;
+}
 
-  // PyTorch's ceil_mode drops a last window that would start in the padding, and ONNX's keeps it
-  // before opset 22. So it is written as more padding at the end, which means the same everywhere:
-  // enough to complete any window, but no more than one that starts on the last element needs.
-  Ints EndPadding() const {
-    Ints after = padding;
-    for (size_t i = 0; ceil_mode && i < after.size(); ++i) {
-      after[i] = std::min(padding[i] + strides.at(i) - 1, Span(i) - 1);
+Outcome FixedMax(Builder& b, const Arguments& args, int64_t n) {
+  const Ints batch = MissingBatch(args["self"], n + 2);
+  const Window window = WindowOf(args, n, args.IntList("dilation"));
+  return SqueezeAll(b, MaxPool(b, b.Unsqueeze(args["self"], batch), window, IsResultUsed(args, 1)),
+                    batch);
+}
+
+Outcome FixedAverage(Builder& b, const Arguments& args, int64_t n) {
+  const Ints batch = MissingBatch(args["self"], n + 2);
+  const Value x = b.Unsqueeze(args["self"], batch);
+  const Window window = WindowOf(args, n, Ints(n, 1));
+  if (!args.Has("divisor_override")) {
+    return b.Squeeze(AveragePool(b, x, window, args.Bool("count_include_pad")), batch);
+  }
+  Require(args.Int("divisor_override") != 0, "its divisor is 0");
+  return b.Squeeze(SumPool(b, x, window, args.Float("divisor_override")), batch);
+}
+
+// Position i of m reads from floor(i * size / m) up to ceil((i + 1) * size / m).
+class AdaptiveWindows {
+ public:
+  AdaptiveWindows(Builder& b, const Arguments& args, int64_t n)
+      : b_(b),
+        batch_(MissingBatch(args["self"], n + 2)),
+        x_(b.Unsqueeze(args["self"], batch_)),
+        counts_(SizesOf(b, args, "output_size", n)) {}
+
+  Value Average() const {
+    if (IsGlobal()) return b_.Squeeze(b_.Op("GlobalAveragePool", {x_}), batch_);
+    const std::optional<Window> window = Regular();
+    return b_.Squeeze(
+        window ? AveragePool(b_, x_, *window, false) : MeanOfTaps(b_, x_, AllTaps(), false),
+        batch_);
+  }
+
+  Values Max(bool with_indices) const {
+    if (IsGlobal() && !with_indices) return {b_.Squeeze(b_.Op("GlobalMaxPool", {x_}), batch_)};
+    const std::optional<Window> window = Regular();
+    return SqueezeAll(b_,
+                      window ? MaxPool(b_, x_, *window, with_indices)
+                             : MaxOfTaps(b_, x_, AllTaps(), with_indices),
+                      batch_);
+  }
+
+ private:
+  bool IsGlobal() const {
+    return TypeOf(x_) != DType::kFloat64 && IsFloat(TypeOf(x_)) &&
+           std::ranges::all_of(counts_, [](Value count) { return count.number() == 1.0; });
+  }
+
+  // Where each count divides its size, all windows are alike.
+  std::optional<Window> Regular() const {
+    Ints kernel;
+    for (Value count : counts_) {
+      const int64_t size = DimsOf(x_)[2 + kernel.size()].constant().value_or(0);
+      const int64_t parts = count.ints() ? count.ints()->front() : 0;
+      if (size <= 0 || size > INT32_MAX || parts <= 0 || size % parts != 0) return std::nullopt;
+      kernel.push_back(size / parts);
     }
-    return after;
+    const Ints none(kernel.size());
+    return Window{kernel, kernel, Ints(kernel.size(), 1), none, none};
   }
 
-  Attributes ToAttributes(Ints before, const Ints& after) const {
-    before.insert(before.end(), after.begin(), after.end());
-    Attributes attributes = {{"kernel_shape", kernel}, {"strides", strides}, {"pads", before}};
-    if (dilations != Ints(kernel.size(), 1)) attributes.emplace_back("dilations", dilations);
-    return attributes;
+  std::vector<Taps> AllTaps() const {
+    std::vector<Taps> taps;
+    for (Value count : counts_) {
+      const Value size = b_.SizeOf(x_, 2 + std::ssize(taps));
+      const Value parts = b_.Max(count, 1);
+      const Value scaled = b_.Unsqueeze(b_.Arange(count) * size, {1});
+      const Value ends = (scaled + (size + parts - 1)) / parts;
+      const Value longest = (size + parts * 2 - 2) / parts;
+      const Value places = scaled / parts + b_.Arange(longest);
+      taps.push_back({.places = b_.Min(places, size - 1), .inside = places < ends});
+    }
+    return taps;
   }
 
-  Ints kernel;
-  Ints strides;
-  Ints padding;
-  Ints dilations;
-  bool ceil_mode;
+  Builder& b_;
+  Ints batch_;
+  Value x_;
+  Values counts_;
 };
 
-// PyTorch's pools also take an input without its batch axis.
-template <typename Pool>
-Value WithBatch(Builder& b, Value x, const Window& window, Pool pool) {
-  const Ints added = Iota(0, std::ssize(window.kernel) + 2 - RankOf(x));
-  return b.Squeeze(pool(b.Unsqueeze(x, added)), added);
-}
-
-Value PadSpatially(Builder& b, Value x, const Ints& before, const Ints& after, double fill) {
-  if (before == Ints(before.size()) && after == before) return x;
-  return b.Op("Pad", {x, b.Vector({0, 0, before, 0, 0, after}), fill});
-}
-
-Outcome MaxPool(Builder& b, const Arguments& args) {
-  const Window window(args, args.IntList("dilation"));
-  const Ints after = window.EndPadding();
-  const Ints none(after.size());
-  return WithBatch(b, args["self"], window, [&](Value x) {
-    // ONNX Runtime wants less padding than the kernel has taps, which dilation can exceed.
-    if (std::ranges::equal(after, window.kernel, std::less())) {
-      return b.Op("MaxPool", {x}, window.ToAttributes(window.padding, after));
-    }
-    return b.Op("MaxPool", {PadSpatially(b, x, window.padding, after, -INFINITY)},
-                window.ToAttributes(none, none));
-  });
-}
-
-Outcome AveragePool(Builder& b, const Arguments& args) {
-  const Window window(args, Ints(args.IntList("kernel_size").size(), 1));
-  const Ints after = window.EndPadding();
-  return WithBatch(b, args["self"], window, [&](Value x) {
-    Attributes attributes = window.ToAttributes(window.padding, after);
-    const bool has_divisor = args.Has("divisor_override");
-    if (has_divisor || (args.Bool("count_include_pad") && after == window.padding)) {
-      attributes.emplace_back("count_include_pad", 1);
-    } else if (args.Bool("count_include_pad")) {
-      // The stated padding counts, and what ceil_mode adds does not.
-      Ints extra = after;
-      std::ranges::transform(after, window.padding, extra.begin(), std::minus());
-      x = PadSpatially(b, x, window.padding, window.padding, 0);
-      attributes = window.ToAttributes(Ints(after.size()), extra);
-    }
-    const Value mean = b.Op("AveragePool", {x}, attributes);
-    if (!has_divisor) return mean;
-    const auto taps =
-        static_cast<double>(*Product({window.kernel.begin(), window.kernel.end()}).constant());
-    return mean * (taps / args.Float("divisor_override"));
-  });
+// Its indices count within a plane, and MaxUnpool's through the whole tensor.
+Outcome Unpool(Builder& b, const Arguments& args, int64_t n) {
+  const Value x = args["self"];
+  const int64_t first = 2 - std::ssize(MissingBatch(x, n + 2));
+  const Value outer = b.ShapeOf(x, 0, first);
+  const Operands rows = {outer, SizeOfAxes(b, x, first)};
+  Value plane = b.Cast(1, DType::kInt64);
+  for (Value size : SizesOf(b, args, "output_size", n)) plane = plane * size;
+  const Value zeros = b.Full({outer, plane}, 0, TypeOf(x));
+  const Value filled =
+      b.Op("ScatterElements", {zeros, b.Reshape(args["indices"], rows), b.Reshape(x, rows)},
+           {{"axis", first}});
+  return b.Reshape(filled, {outer, args["output_size"]});
 }
 
 }  // namespace
 
 void AddPooling(Lowerings& lowerings) {
+  const std::string max_limits = "a window that holds NaN or only -inf gives the runtime's result";
   for (const int n : {1, 2, 3}) {
+    auto of_rank = [n](Outcome (*lower)(Builder&, const Arguments&, int64_t)) -> Lower {
+      return [=](Builder& b, const Arguments& args) { return lower(b, args, n); };
+    };
     const std::string window =
         fmt::format("Tensor self, int[{0}] kernel_size, int[{0}] stride=[], int[{0}] padding=0", n);
-    lowerings.Add(
-        fmt::format("max_pool{0}d({1}, int[{0}] dilation=1, bool ceil_mode=False)", n, window),
-        MaxPool);
+    for (const char* suffix : {"", "_with_indices"}) {
+      lowerings.Add(fmt::format("max_pool{0}d{1}({2}, int[{0}] dilation=1, bool ceil_mode=False)",
+                                n, suffix, window),
+                    of_rank(FixedMax), max_limits);
+    }
     lowerings.Add(fmt::format("avg_pool{}d({}, bool ceil_mode=False, bool count_include_pad=True, "
                               "int? divisor_override=None)",
                               n, window),
-                  AveragePool);
+                  of_rank(FixedAverage));
+
+    const std::string sized = fmt::format("{0}d(Tensor self, int[{0}] output_size)", n);
+    const Lower average = [n](Builder& b, const Arguments& args) {
+      return AdaptiveWindows(b, args, n).Average();
+    };
+    lowerings.Add("adaptive_avg_pool" + sized, average);
+    if (n > 1) lowerings.Add("_adaptive_avg_pool" + sized, average);
+    lowerings.Add(
+        "adaptive_max_pool" + sized,
+        [n](Builder& b, const Arguments& args) {
+          return AdaptiveWindows(b, args, n).Max(IsResultUsed(args, 1));
+        },
+        max_limits);
   }
+  lowerings.Add("max_unpool2d(Tensor self, Tensor indices, int[2] output_size)",
+                [](Builder& b, const Arguments& args) { return Unpool(b, args, 2); });
+  lowerings.Add(
+      "max_unpool3d(Tensor self, Tensor indices, int[3] output_size, Any stride, Any padding)",
+      [](Builder& b, const Arguments& args) { return Unpool(b, args, 3); });
 }
 
 }  // namespace onnxmend::aten
