@@ -15,7 +15,7 @@ Value SwapLastTwo(Builder& b, Value x) { return b.MoveAxis(x, -1, -2); }
 // `scale` may be null. It is applied first, which keeps half precision from overflowing.
 Value Scores(Builder& b, Value query, Value key, Value scale) {
   if (!scale) {
-    const Value width = b.CastLike(b.SizeOf(query, -1), AtLeastFloat32(b, query));
+    const Value width = b.CastLike(b.SizeOf(query, -1), Widen(b, query));
     scale = b.Op("Reciprocal", {b.Op("Sqrt", {width})});
   }
   return b.Op("MatMul", {query * b.CastLike(scale, query), SwapLastTwo(b, key)});
@@ -64,7 +64,7 @@ Attended Attend(Builder& b, const Arguments& args, bool repeats_heads) {
 
 Outcome FlashAttention(Builder& b, const Arguments& args) {
   const Attended attended = Attend(b, args, true);
-  const Value scores = AtLeastFloat32(b, attended.scores);
+  const Value scores = Widen(b, attended.scores);
   const Value largest = b.Reduce("ReduceMax", scores, {-1});
   const Value sums =
       b.Reduce("ReduceSum", b.Op("Exp", {scores - b.Unsqueeze(largest, {-1})}), {-1});

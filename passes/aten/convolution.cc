@@ -75,7 +75,9 @@ struct Convolution {
 
   Value Transposed(const Ints& output_padding) {
     Require(std::ssize(output_padding) == n, "its output padding does not have {} items", n);
-    if (!IsFloat(TypeOf(x))) return TransposedAsDirect(output_padding);
+    // ONNX Runtime misplaces the result if that padding reaches the stride, which dilation allows.
+    if (!IsFloat(TypeOf(x)) || !std::ranges::equal(output_padding, window.strides, std::less()))
+      return TransposedAsDirect(output_padding);
     Attributes attributes = ToAttributes();
     attributes.emplace_back("output_padding", output_padding);
     return b.Squeeze(b.Op("ConvTranspose", {x, weight, bias}, attributes), batch);
@@ -86,6 +88,8 @@ struct Convolution {
     window.kernel = StaticKernel();
     window.Check();
     for (int64_t i = 0; i < n; ++i) {
+      Require(output_padding[i] >= 0 && output_padding[i] <= INT32_MAX, "its output padding is {}",
+              output_padding[i]);
       const int64_t axis = i + 2;
       const int64_t margin = window.Span(i) - 1 - window.before[i];
       const Value last = (b.SizeOf(x, axis) - 1) * window.strides[i];

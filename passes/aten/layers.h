@@ -1,6 +1,7 @@
 // What the lowerings of network layers share.
 #pragma once
 
+#include "passes/aten/numerics.h"
 #include "passes/foreign/arguments.h"
 
 namespace onnxmend::aten {
@@ -30,11 +31,6 @@ inline Values SizesOf(Builder& b, const Arguments& args, std::string_view name, 
   Values sizes;
   for (int64_t i = 0; i < count; ++i) sizes.push_back(b.Gather(list, i, 0));
   return sizes;
-}
-
-// PyTorch accumulates half precision in float.
-inline Value AtLeastFloat32(Builder& b, Value x) {
-  return TypeOf(x) == DType::kFloat64 ? x : b.Cast(x, DType::kFloat32);
 }
 
 // x times the transposed weight, plus the bias unless that is null.

@@ -9,7 +9,7 @@
 namespace onnxmend::aten {
 namespace {
 
-enum Reduction : uint8_t { kNone, kMean, kSum };
+enum ReductionMode : uint8_t { kNone, kMean, kSum };
 
 Value Sum(Builder& b, Value x) { return b.Reduce("ReduceSum", x, {}); }
 
@@ -19,12 +19,11 @@ Value Reduced(Builder& b, const Arguments& args, Value terms, Value count) {
   Require(reduction >= kNone && reduction <= kSum, "its reduction {} is not known", reduction);
   if (reduction == kNone) return terms;
   if (!IsFloat(TypeOf(terms)) && reduction == kSum) return Sum(b, b.Cast(terms, DType::kInt64));
-  const Value sum = Sum(b, AtLeastFloat32(b, terms));
+  const Value sum = Sum(b, Widen(b, terms));
   const Value result = reduction == kSum ? sum : sum / b.CastLike(count, sum);
   return IsFloat(TypeOf(terms)) ? b.CastLike(result, terms) : result;
 }
 
-Value Abs(Builder& b, Value x) { return b.Op("Abs", {x}); }
 Value Log(Builder& b, Value x) { return b.Op("Log", {x}); }
 Value Weighted(Value terms, Value weight) { return weight ? terms * weight : terms; }
 
@@ -172,7 +171,7 @@ Values NegativeLogLikelihood(Builder& b, const Arguments& args, Value log_p, dou
     gains = gains * (1 - smoothing);
     gains = gains + b.Reduce("ReduceMean", all, {axis}) * smoothing;
   }
-  const Value total = Sum(b, AtLeastFloat32(b, b.Where(ignored, 0, weights)));
+  const Value total = Sum(b, Widen(b, b.Where(ignored, 0, weights)));
   const bool is_counted = args.Int("reduction") != kNone || RankOf(log_p) == 1;
   return {Reduced(b, args, b.Where(ignored, 0, -gains), total),
           is_counted ? b.CastLike(total, log_p) : b.CastLike(0, log_p)};

@@ -49,7 +49,7 @@ Value InverseRoot(Builder& b, Value x, double eps) {
 struct Standardized {
   Standardized(Builder& b, Value x, const Ints& axes, double eps) {
     Require(!axes.empty(), "it has no axis to normalize over");
-    x = AtLeastFloat32(b, x);
+    x = Widen(b, x);
     mean = b.Reduce("ReduceMean", x, axes, true);
     const Value centered = x - mean;
     inverse_deviation =
@@ -78,7 +78,7 @@ Outcome LowerLayerNorm(Builder& b, const Arguments& args) {
 }
 
 Outcome RmsNorm(Builder& b, const Arguments& args) {
-  const Value x = AtLeastFloat32(b, args["input"]);
+  const Value x = Widen(b, args["input"]);
   const double smallest = TypeOf(x) == DType::kFloat64 ? std::numeric_limits<double>::epsilon()
                                                        : std::numeric_limits<float>::epsilon();
   const Value mean_square =
@@ -151,7 +151,7 @@ Value NormExcept(Builder& b, Value v, int64_t power, int64_t dim) {
   Require(power > 0, "its power is {}", power);
   Ints axes = Iota(0, RankOf(v));
   if (dim != -1) axes.erase(axes.begin() + AxisOf(v, dim));
-  const Value magnitudes = b.Op("Abs", {AtLeastFloat32(b, v)});
+  const Value magnitudes = b.Op("Abs", {Widen(b, v)});
   if (axes.empty()) return magnitudes;
   if (power == 2) return b.Reduce("ReduceL2", magnitudes, axes, dim != -1);
   const Value powers = b.Op("Pow", {magnitudes, b.CastLike(power, magnitudes)});

@@ -36,7 +36,7 @@ Outcome AffineGrid(Builder& b, const Arguments& args) {
   for (int64_t axis = 1; axis <= n; ++axis) {
     const Value size = sizes[axis + 1];
     const Value extent = args.Bool("align_corners") ? b.Max(size - 1, 1) : size;
-    const Value twice_offsets = AtLeastFloat32(b, b.Arange(size) * 2 - (size - 1));
+    const Value twice_offsets = Widen(b, b.Arange(size) * 2 - (size - 1));
     const Value coordinates = b.CastLike(twice_offsets / b.CastLike(extent, twice_offsets), theta);
     grid = grid + AlignTable(b, coordinates, grid, axis) * column(n - axis);
   }

@@ -96,7 +96,7 @@ class Resampling {
     if (!kind_.antialias && TypeOf(x) != DType::kFloat64 &&
         std::ranges::all_of(axes_, follows_sizes))
       return Resize(x);
-    Value y = AtLeastFloat32(b_, x);
+    Value y = Widen(b_, x);
     for (const Axis& axis : axes_) y = kind_.antialias ? Smooth(y, axis) : Interpolate(y, axis);
     return b_.CastLike(y, x);
   }
