@@ -24,7 +24,10 @@ std::string Print(const Atom& atom) {
   if (!atom.name.empty()) return atom.name;
   const std::vector<Dim>& arguments = atom.arguments;
   auto call = [&](std::string_view function) {
-    return fmt::format("{}({}, {})", function, arguments[0].ToString(), arguments[1].ToString());
+    // All three commute. A constant goes last, and the order of making must not show.
+    const auto key = [](Dim dim) { return std::pair(dim.constant().has_value(), dim.ToString()); };
+    const auto [first, second] = std::minmax({key(arguments[0]), key(arguments[1])});
+    return fmt::format("{}({}, {})", function, first.second, second.second);
   };
   switch (atom.kind) {
     case Atom::Kind::kFloorDiv:
