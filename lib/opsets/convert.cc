@@ -100,18 +100,21 @@ void Stamp(Model& model, int opset) {
   }
 }
 
-absl::Status Blame(const Model& model, const Options& options) {
+// Returns whether a node is blamed that was not before.
+absl::StatusOr<bool> Blame(const Model& model, const Options& options) {
   const int demanded = options.opset.value_or(
       std::clamp(model.opset(), options.target.min_opset(), options.target.max_opset()));
-  if (demanded == model.opset()) return absl::OkStatus();
+  if (demanded == model.opset()) return false;
   const absl::StatusOr<Obstacles> obstacles = Rehearse(model, options, demanded);
   if (!obstacles.ok()) return obstacles.status();
+  bool is_news = false;
   for (const Obstacle& obstacle : *obstacles) {
     if (!obstacle.node) continue;
+    is_news = is_news || !BarsConversion(obstacle.node);
     obstacle.node.impl()->decline_reason =
         fmt::format("{}{}: {}", kBarsConversion, demanded, obstacle.reason);
   }
-  return absl::OkStatus();
+  return is_news;
 }
 
 class Converter {
@@ -162,8 +165,9 @@ class Converter {
     if (goal != model_.opset())
       context_.Record(fmt::format("opset changed from {} to {}", model_.opset(), goal));
     Stamp(model_, goal);
-    if (absl::Status status = Blame(model_, context_.options()); !status.ok()) return status;
-    return changed_;
+    // The repairs get another turn, in which they may know a form for the nodes that are blamed.
+    const absl::StatusOr<bool> blamed = Blame(model_, context_.options());
+    return blamed.ok() ? *blamed || changed_ : blamed;
   }
 
   PassContext& context_;
