@@ -14,6 +14,8 @@ namespace {
 
 // FunctionProto.attribute: the names of those that have no default.
 constexpr int kAttributeName = 6;
+// PyTorch's exporter puts this before a namespace. Qualified names leave it out.
+constexpr std::string_view kExporterPrefix = "org.pytorch.";
 
 bool IsText(std::string_view bytes) {
   return std::ranges::none_of(
@@ -54,12 +56,10 @@ Model Decode(const std::string& path) {
   return model;
 }
 
-bool Defines(const Function& function, const std::string& name) {
-  std::string_view domain =
-      IsDefaultDomain(function.domain) ? "" : std::string_view(function.domain);
-  if (domain == "org.pytorch.aten" || domain == "org.pytorch.prim")
-    domain = domain.substr(domain.rfind('.') + 1);
-  return fmt::format("{}::{}", domain, function.name) == name;
+std::string Qualify(std::string_view domain, std::string_view name) {
+  if (IsDefaultDomain(domain)) domain = "";
+  if (domain.starts_with(kExporterPrefix)) domain.remove_prefix(kExporterPrefix.size());
+  return fmt::format("{}::{}", domain, name);
 }
 
 bool Declares(const Function& function, const std::string& attribute) {
@@ -83,6 +83,37 @@ std::optional<std::string> FindMisfit(const Function& function, Node node) {
       return fmt::format("does not declare its attribute '{}'", name);
   }
   return std::nullopt;
+}
+
+using Files = std::vector<std::shared_ptr<Model>>;
+
+// The first definition of `name` that fits the node. `misfit` tells of one that does not.
+const Function* Find(const Files& files, const std::string& name, Node node,
+                     std::optional<std::string>& misfit) {
+  for (const std::shared_ptr<Model>& file : files) {
+    for (const Function& function : file->impl().functions) {
+      if (Qualify(function.domain, function.name) != name) continue;
+      misfit = FindMisfit(function, node);
+      if (!misfit) return &function;
+    }
+  }
+  return nullptr;
+}
+
+// Whether the function leads back to itself, by way of any others.
+bool IsRecursive(const Files& files, const Function& function) {
+  std::vector<const Function*> reached = {&function};
+  for (size_t i = 0; i < reached.size(); ++i) {
+    for (Node node : Graph(reached[i]->body).AllNodes()) {
+      std::optional<std::string> misfit;
+      const Function* called =
+          node.schema() ? nullptr
+                        : Find(files, Qualify(node.domain(), node.op_type()), node, misfit);
+      if (called == &function) return true;
+      if (called && std::ranges::count(reached, called) == 0) reached.push_back(called);
+    }
+  }
+  return false;
 }
 
 // The body with the node's attributes in place, and named and traced as stand-ins for the node.
@@ -136,15 +167,11 @@ absl::StatusOr<Definitions> Definitions::Load(const std::vector<std::string>& pa
 
 std::optional<Values> Definitions::Inline(Builder& b, Node node, const std::string& name) const {
   std::optional<std::string> misfit;
-  for (const std::shared_ptr<Model>& file : files_) {
-    for (const Function& function : file->impl().functions) {
-      if (!Defines(function, name)) continue;
-      misfit = FindMisfit(function, node);
-      if (!misfit) return InlineChecked(b, function, node);
-    }
-  }
+  const Function* function = Find(files_, name, node, misfit);
   Require(!misfit, "the definition of {} {}", name, misfit.value_or(""));
-  return std::nullopt;
+  if (!function) return std::nullopt;
+  Require(!IsRecursive(files_, *function), "the definition of {} calls itself", name);
+  return InlineChecked(b, *function, node);
 }
 
 }  // namespace onnxmend

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 
 namespace onnxmend {
 namespace {
@@ -82,13 +84,14 @@ bool TypeFits(const Parameter& parameter, DType dtype, std::optional<int> rank, 
 }  // namespace
 
 std::string QualifiedName(Node node) {
-  const bool is_aten = node.domain() == "org.pytorch.aten" || node.domain() == "aten";
-  if (node.op_type() == "ATen" && (is_aten || node.domain().empty())) {
+  // PyTorch's exporter puts this before the namespace of any operator that it passes through.
+  std::string domain(node.domain());
+  domain = std::string(absl::StripPrefix(domain, "org.pytorch."));
+  if (node.op_type() == "ATen" && (domain == "aten" || domain.empty())) {
     const std::string name = node.GetString("operator", "");
     return name.find("::") == std::string::npos ? "aten::" + name : name;
   }
-  const std::string_view domain = node.domain() == "org.pytorch.prim" ? "prim" : node.domain();
-  return std::string(is_aten ? "aten" : domain) + "::" + std::string(node.op_type());
+  return domain + "::" + std::string(node.op_type());
 }
 
 int64_t ScalarTypeNumber(DType dtype) {
@@ -144,6 +147,12 @@ std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, 
     return std::nullopt;
   }
 
+  // Outside ATen, a node that has settings as attributes has none as inputs.
+  const bool only_tensors = named > 0 && !signature.name.starts_with("aten::");
+  auto takes_an_input = [&](const Parameter& p) {
+    return !FindAttribute(node, p.name) && (p.type == Kind::kTensor || !only_tensors);
+  };
+
   Arguments arguments(node, b, torch);
   const Values inputs = node.inputs();
   auto next = inputs.begin();
@@ -151,7 +160,7 @@ std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, 
     Slot slot{&parameter};
     if (const Attribute* attribute = FindAttribute(node, parameter.name)) {
       slot.literal = ToLiteral(*attribute);
-    } else if (next == inputs.end()) {
+    } else if (next == inputs.end() || !takes_an_input(parameter)) {
       if (!parameter.default_text) return std::nullopt;
       slot.literal = ParseDefault(*parameter.default_text);
       arguments.slots_.push_back(std::move(slot));
@@ -159,7 +168,8 @@ std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, 
     } else if (parameter.type == Kind::kTensor && parameter.is_list && !IsList(next->producer())) {
       // A flattened list takes the inputs that the other parameters leave.
       const int64_t count = std::clamp<int64_t>(
-          std::ssize(inputs) - (std::ssize(parameters) - named - 1), 1, inputs.end() - next);
+          std::ssize(inputs) - (std::ranges::count_if(parameters, takes_an_input) - 1), 1,
+          inputs.end() - next);
       slot = {&parameter, Values(next, next + count), std::nullopt, true};
       next += count;
     } else {
@@ -168,7 +178,9 @@ std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, 
     if (!Fits(slot)) return std::nullopt;
     arguments.slots_.push_back(std::move(slot));
   }
-  return next == inputs.end() ? std::optional(std::move(arguments)) : std::nullopt;
+  const bool is_complete =
+      only_tensors ? std::all_of(next, inputs.end(), std::logical_not()) : next == inputs.end();
+  return is_complete ? std::optional(std::move(arguments)) : std::nullopt;
 }
 
 const Arguments::Slot& Arguments::Find(std::string_view name) const {

@@ -30,9 +30,10 @@ constexpr const char* kContributedKernels =
 bool IsKept(Node node, const Options& options) {
   if (node.schema() || node.callee()) return false;
   const std::string domain = std::string(node.domain()) + "::";
+  const std::string qualified = QualifiedName(node);
   return std::ranges::any_of(options.keep, [&](const std::string& name) {
-    return name == QualifiedName(node) || name == domain + std::string(node.op_type()) ||
-           name == domain + "*";
+    return name == qualified || name == domain + std::string(node.op_type()) ||
+           name == domain + "*" || name == qualified.substr(0, qualified.find("::")) + "::*";
   });
 }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "onnxmend/analysis.h"
 #include "onnxmend/foreign.h"
 #include "passes/foreign/in_place.h"
@@ -19,12 +21,55 @@ std::string DescribeArguments(Node node) {
   return text;
 }
 
+bool IsObscure(Value value) {
+  return value && value.facts().kind != ValueKind::kSequence &&
+         (value.dtype() == DType::kUnknown || !value.rank());
+}
+
 // The user knows more than we do in three ways.
-[[noreturn]] void DeclineWithAdvice(Node node, const Options& options, const std::string& problem) {
+[[noreturn]] void DeclineWithAdvice(Node node, const Options& options, std::string_view problem) {
   const bool hides_types = !options.Assumes("declared-shapes") && !node.output().uses().empty();
   Decline("{}; supply a definition with --define FILE, or leave it to a plugin with --keep {}{}",
           problem, QualifiedName(node),
           hides_types ? "; --assume declared-shapes trusts the file's shapes for its outputs" : "");
+}
+
+DType DeclaredElementType(Value value) {
+  if (value.is_output()) {
+    const Values outputs = value.graph().outputs();
+    const auto found = std::ranges::find(outputs, value);
+    if (found != outputs.end())
+      return value.graph().output_type(static_cast<int>(found - outputs.begin())).dtype;
+  }
+  return value.declared_type().dtype;
+}
+
+// A plugin's int32 indices are often int64 in the stand-in that the exporter traced, and the file
+// was typed by that.
+void MatchIndexTypes(Builder& b, Node node, Values& results) {
+  auto is_index = [](DType dtype) { return dtype == DType::kInt32 || dtype == DType::kInt64; };
+  for (int i = 0; i < std::min<int64_t>(node.num_outputs(), std::ssize(results)); ++i) {
+    const DType declared = DeclaredElementType(node.output(i));
+    if (is_index(declared) && is_index(results[i].dtype()))
+      results[i] = b.Cast(results[i], declared);
+  }
+}
+
+// Adds what to do next to a reason that does not say.
+Outcome LowerOrAdvise(const Lowering& lowering, Builder& b, const Arguments& arguments) {
+  try {
+    return lowering.lower(b, arguments);
+  } catch (const Declined& declined) {
+    const std::string_view reason = declined.what();
+    if (reason.find("; ") != std::string_view::npos) throw;
+    const Node node = arguments.node();
+    Require(!reason.ends_with("is not known") || std::ranges::none_of(node.inputs(), IsObscure),
+            "{}; repair what computes it first{}", reason,
+            b.options().Assumes("declared-shapes")
+                ? ", or declare its type and shape in the file"
+                : ", or let --assume declared-shapes trust the file's shapes");
+    DeclineWithAdvice(node, b.options(), reason);
+  }
 }
 
 // What is found out about the model before anything is lowered.
@@ -61,7 +106,9 @@ Outcome LowerNode(Node node, Builder& b, const Definitions& definitions, const O
     if (const std::optional<Arguments> arguments =
             Arguments::Bind(node, lowering.signature, b, overview.torch)) {
       b.Describe(shown + " lowered");
-      const Outcome outcome = lowering.lower(b, *arguments);
+      Outcome outcome = LowerOrAdvise(lowering, b, *arguments);
+      if (!name.starts_with("aten::") && !name.starts_with("prim::"))
+        MatchIndexTypes(b, node, outcome.values);
       return pure.is_in_place ? AsWrittenInPlace(b, node, outcome) : outcome;
     }
   }
