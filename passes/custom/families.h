@@ -1,11 +1,24 @@
 // One file to a library of custom operators.
 #pragma once
 
+#include <string>
+
 #include "passes/foreign/lowerings.h"
 
 namespace onnxmend::custom {
 
+void AddCaffe2(Lowerings& lowerings);
+void AddCaffe2Detection(Lowerings& lowerings);
+void AddExperimental(Lowerings& lowerings);
 void AddMaskRcnnBenchmark(Lowerings& lowerings);
+void AddMmcv(Lowerings& lowerings);
+void AddMmdeploy(Lowerings& lowerings);
+void AddOnnxRuntime(Lowerings& lowerings);
+void AddOnnxRuntimeAttention(Lowerings& lowerings);
+void AddTensorRTPlugins(Lowerings& lowerings);
 void AddTorchvision(Lowerings& lowerings);
+
+// For an operator such as "mmcv::cummax", which is ATen's of that name in another domain.
+void AddLikeAten(Lowerings& lowerings, const std::string& name);
 
 }  // namespace onnxmend::custom

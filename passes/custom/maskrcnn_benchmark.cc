@@ -1,8 +1,7 @@
-// maskrcnn-benchmark has no symbolic functions, so people name its two kernels by hand.
-#include <cmath>
-
-#include "passes/custom/detection.h"
+// maskrcnn-benchmark has no symbolic functions, so people name its kernels by hand.
 #include "passes/custom/families.h"
+#include "passes/custom/roi_pooling.h"
+#include "passes/custom/suppression.h"
 
 namespace onnxmend::custom {
 namespace {
@@ -10,11 +9,8 @@ namespace {
 // As on the CPU: sides count as x2 - x1 + 1, an IoU equal to the threshold suppresses, and the
 // indices come in ascending order.
 Outcome Nms(Builder& b, const Arguments& args) {
-  const Value boxes = args["dets"];
-  const auto threshold = static_cast<float>(args.Float("threshold"));
-  Require(threshold > 0, "at a threshold of zero, boxes that do not touch suppress each other");
-  const Value kept = SuppressNonMaxima(b, boxes + b.CastLike(Ints{0, 0, 1, 1}, boxes),
-                                       args["scores"], std::nextafter(threshold, 0.0F));
+  const Value kept =
+      SuppressNonMaxima(b, args["dets"], args["scores"], JustBelow(args.Float("threshold")), true);
   // Marking the survivors sorts them without a TopK, whose size TensorRT limits.
   const Value marks =
       b.Op("ScatterElements", {b.Full({b.ShapeOf(args["scores"])}, 0, DType::kFloat32), kept,
@@ -31,7 +27,7 @@ Outcome AnyonesNms(Builder& b, const Arguments& args) {
 }
 
 Outcome RoiAlign(Builder& b, const Arguments& args) {
-  return AlignRois(b, args["input"], args["rois"],
+  return AlignRois(b, args["input"], SplitRois(b, args["rois"]),
                    {args.Float("spatial_scale"), args.Int("pooled_height"),
                     args.Int("pooled_width"), args.Int("sampling_ratio"), false});
 }
