@@ -150,7 +150,12 @@ Tensor DecodeTensor(std::string_view message, TensorName name,
 Message EncodeTensor(const Tensor& tensor, std::string_view name, ExternalSink* sink) {
   const TensorImpl& impl = tensor.impl();
   Message message;
-  for (std::string_view field : impl.encoded) message.AddEncoded(field);
+  for (std::string_view encoded : impl.encoded) {
+    // A Constant's tensor may have a name of its own, which gives way when it becomes a weight.
+    for (const Field& field : Fields(encoded)) {
+      if (field.number != f::kName || name.empty()) message.AddEncoded(field.whole);
+    }
+  }
   if (impl.encoded.empty()) {
     for (int64_t size : impl.shape) message.AddInteger(f::kDims, size);
     message.AddInteger(f::kDataType, static_cast<int64_t>(impl.dtype));
