@@ -2,6 +2,7 @@
 // opset: its kernel is faster than any decomposition.
 #include <algorithm>
 
+#include "onnxmend/capabilities.h"
 #include "onnxmend/schema.h"
 #include "passes/decompose/decompositions.h"
 #include "passes/passes.h"
@@ -9,6 +10,7 @@
 namespace onnxmend {
 namespace {
 
+using decompose::Decomposition;
 using decompose::Decompositions;
 using decompose::Goal;
 
@@ -42,9 +44,21 @@ Goal GoalOf(const PassContext& context) {
   return {target, asked.value_or(std::min(context.model().opset(), newest)), newest};
 }
 
-bool Lacks(const Goal& goal, std::string_view op_type) {
-  const Schema* schema = FindSchema(op_type, goal.newest_opset);
-  return !schema || schema->deprecated || !goal.target.Supports(op_type);
+// Narrower types than those of 64 bits are better cast to one that has a kernel.
+bool LacksKernel(Node node, const Schema& schema, const Options& options) {
+  if (!options.target.IsOnnxRuntime() || schema.has_definition) return false;
+  const Kernels kernels(options.target.version());
+  const DType dtype = node.input(0).dtype();
+  const bool is_widest =
+      BitWidth(dtype) == 64 && !(dtype == DType::kFloat64 && options.Assumes("float32"));
+  return !kernels.Has(schema, is_widest ? TypesOf(node) : TypeBinding());
+}
+
+bool MustGo(Node node, const Decomposition& decomposition, const Goal& goal,
+            const Options& options) {
+  const Schema* schema = FindSchema(node.op_type(), std::min(node.opset(), goal.newest_opset));
+  return !schema || !goal.target.Supports(node.op_type()) || LacksKernel(node, *schema, options) ||
+         (decomposition.is_refused && decomposition.is_refused(node, goal));
 }
 
 Outcome Decompose(Node node, Builder& b, const Goal& goal) {
@@ -53,10 +67,8 @@ Outcome Decompose(Node node, Builder& b, const Goal& goal) {
   const auto found = Table().find(node.op_type());
   const bool is_listed = found != Table().end();
   // A definition that only the opset calls for is left to the conversion, which knows better forms.
-  const bool must_go = is_listed
-                           ? Lacks(goal, node.op_type()) ||
-                                 (found->second.is_refused && found->second.is_refused(node, goal))
-                           : schema->has_definition && !goal.target.Supports(node.op_type());
+  const bool must_go = is_listed ? MustGo(node, found->second, goal, b.options())
+                                 : schema->has_definition && !goal.target.Supports(node.op_type());
   if (!must_go || FindSignatureError(node, *schema)) return NoMatch();
   b.Describe(fmt::format("{} decomposed", node.op_type()));
   return is_listed ? found->second.rewrite(node, b) : ByDefinition(node, b);

@@ -63,7 +63,8 @@ Outcome GroupNormalization(Node node, Builder& b) {
 }
 
 bool IsRefusedGroupNormalization(Node node, const Goal& goal) {
-  return goal.target.IsTensorRT() && ScalesGroups(node);
+  // The older form is deprecated, and TensorRT has only the newer.
+  return goal.newest_opset < 21 || (goal.target.IsTensorRT() && ScalesGroups(node));
 }
 
 }  // namespace

@@ -104,7 +104,10 @@ bool HasRefusedShape(Node node, const Goal& goal) {
   return goal.target.IsTensorRT() && !node.input(0).static_shape();
 }
 
+bool Wraps(Node node) { return node.GetString("mode", "") == "wrap"; }
+
 Outcome WrapPad(Node node, Builder& b) {
+  if (!Wraps(node)) return NoMatch();
   Value x = node.input(0);
   const std::optional<Ints> axes = node.input(3) ? node.input(3).ints() : Iota(0, RankOf(x));
   Require(axes.has_value(), "its axes are not constant");
@@ -125,7 +128,7 @@ bool IsRefusedWrap(Node node, const Goal& goal) {
   // OpenVINO's Pad has no such mode.
   const bool lacks_wrap = goal.newest_opset < 19 || goal.target.IsTensorRTBefore({10, 0}) ||
                           goal.target.runtime() == Runtime::kOpenVINO;
-  return lacks_wrap && node.GetString("mode", "") == "wrap";
+  return lacks_wrap && Wraps(node);
 }
 
 Outcome TensorScatter(Node node, Builder& b) {
