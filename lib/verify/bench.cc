@@ -51,6 +51,39 @@ absl::Status Tidy(const absl::Status& status, const fs::path& file) {
                                               {"\n", " "}})};
 }
 
+bool IsWrappingPad(Node node) { return node.Is("Pad") && node.GetString("mode", "") == "wrap"; }
+
+bool WrapsTwice(Node pad) {
+  const std::optional<Ints> shape = pad.input(0).static_shape();
+  const std::optional<Ints> amounts = pad.input(1).ints();
+  const std::optional<Ints> axes = pad.input(3) ? pad.input(3).ints() : Ints();
+  if (!shape || !amounts || !axes || shape->empty()) return false;
+  const int64_t rank = std::ssize(*shape);
+  for (int64_t i = 0; i < std::ssize(*amounts); ++i) {
+    const int64_t axis = axes->empty() ? i : (*axes)[i % std::ssize(*axes)];
+    if ((*amounts)[i] > (*shape)[(axis % rank + rank) % rank]) return true;
+  }
+  return false;
+}
+
+// Where a Pad wraps around its axis more than once, ONNX Runtime gives wrong values and no error.
+absl::Status CheckIsReliable(const Model& model, const Inputs& inputs) {
+  if (std::ranges::none_of(model.graph().AllNodes(), IsWrappingPad)) return absl::OkStatus();
+  const Model sized = model.Clone();
+  for (Value input : sized.graph().inputs()) {
+    const auto fed = inputs.find(std::string(input.name()));
+    if (fed == inputs.end()) continue;
+    DeclaredType type = input.declared_type();
+    type.shape.emplace(fed->second.shape().begin(), fed->second.shape().end());
+    input.Declare(std::move(type));
+  }
+  for (Node node : sized.graph().AllNodes()) {
+    if (IsWrappingPad(node) && WrapsTwice(node))
+      return absl::OutOfRangeError("ONNX Runtime miscomputes a Pad that wraps more than once");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Session> Bench::Open(const Model& model) const {
@@ -76,7 +109,8 @@ absl::StatusOr<Recording> Bench::Record(const Model& model, const SampleSource& 
   for (size_t i = 0; i < source.count && recording.samples.size() < source.wanted; ++i) {
     std::optional<Sample> sample = source.make(i);
     if (!sample) continue;
-    absl::StatusOr<Outputs> outputs = (*session)(sample->inputs);
+    const absl::Status reliable = CheckIsReliable(model, sample->inputs);
+    absl::StatusOr<Outputs> outputs = reliable.ok() ? (*session)(sample->inputs) : reliable;
     if (!outputs.ok()) {
       if (recording.first_failure.empty()) {
         recording.first_failure =

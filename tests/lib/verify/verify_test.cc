@@ -140,6 +140,21 @@ TEST_CASE("in its own process, a runtime that crashes only loses that sample", "
   CHECK(Says(result, "Equal to the first model on 1 sample."));
 }
 
+TEST_CASE("sizes at which the runtime miscomputes a wrapping Pad are no reference", "[verify]") {
+  const Model pad = Parse(19, R"(g (float[N] x) => (float[?] y) <int64[2] pads = {2, 0}> {
+    y = Pad<mode = "wrap">(x, pads)
+  })");
+  const Model spelled_out = Parse(19, R"(g (float[N] x) => (float[?] y)
+      <int64[1] from = {-2}, int64[1] to = {1000}> {
+    twice = Concat<axis = 0>(x, x)
+    tail = Slice(twice, from, to)
+    y = Concat<axis = 0>(tail, x)
+  })");
+  const Verification result = *Verify(pad, spelled_out, Ort());
+  CHECK(Says(result, "Equal to the first model"));
+  CHECK_FALSE(Says(result, "x=1\n"));
+}
+
 TEST_CASE("a missing runtime is named", "[verify]") {
   const std::string message(LoadOnnxRuntime("libnothing.so").status().message());
   CHECK(message.find("libnothing.so") != std::string::npos);
@@ -174,12 +189,14 @@ TEST_CASE("a wrong pass is caught and named", "[verify]") {
     })");
   CHECK(MendAndVerify(model, BuiltinPasses()).verdict == Verdict::kEqual);
   Registry spoiling = BuiltinPasses();
-  spoiling.Add(PatternPass("planted", "Is wrong.", {{{"Relu"}, "", [](Node node, Builder&) -> Outcome {
-    node.SetAttribute({"unheard", 1});
-    return Updated();
-  }}}));
+  spoiling.Add(
+      PatternPass("planted", "Is wrong.", {{{"Relu"}, "", [](Node node, Builder&) -> Outcome {
+                                              node.SetAttribute({"unheard", 1});
+                                              return Updated();
+                                            }}}));
   // Other values, a failure when it runs, and a model that the runtime refuses.
-  for (const Registry& registry : {Planting("Relu", "Abs"), Planting("Relu", "Transpose"), spoiling}) {
+  for (const Registry& registry :
+       {Planting("Relu", "Abs"), Planting("Relu", "Transpose"), spoiling}) {
     const Verification result = MendAndVerify(model, registry);
     INFO(result.ToText());
     CHECK(result.verdict == Verdict::kDifferent);
