@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "cli/monitor.h"
+#include "cli/streams.h"
 #include "onnxmend/foreign.h"
 
 namespace onnxmend::cli {
@@ -40,21 +42,26 @@ absl::Status WriteReport(const Request& request, const Report& report,
 }
 
 ExitStatus Conclude(const Request& request, const Report& report, const Verified& verified = {}) {
+  std::FILE* const out = request.output == kStandardStream ? stderr : stdout;
   if (request.json) {
-    fmt::print("{}", ToJson(report, verified));
+    fmt::print(out, "{}", ToJson(report, verified));
   } else if (!request.quiet) {
-    fmt::print("{}", request.all ? report.ToText(INT32_MAX) : report.ToText());
-    if (verified) fmt::print("{}", verified->ToText());
+    fmt::print(out, "{}", request.all ? report.ToText(INT32_MAX) : report.ToText());
+    if (verified) fmt::print(out, "{}", verified->ToText());
   }
   return report.blockers() == 0 ? kNoKnownBlocker : kBlockersRemain;
 }
 
-absl::StatusOr<Report> MendAndVerify(Model& model, const Request& request, Verified& verified) {
-  if (!request.verify.is_asked_for()) return Mend(model, request.options);
+absl::StatusOr<Report> MendAndVerify(Model& model, const Request& request, Monitor& monitor,
+                                     Verified& verified) {
+  const Registry passes = monitor.Watch(BuiltinPasses());
+  monitor.Begin(Monitor::kBetweenPasses);
+  if (!request.verify.is_asked_for()) return Mend(model, request.options, passes);
   const absl::StatusOr<Verifier> verifier = Verifier::Prepare(request.verify, model);
   if (!verifier.ok()) return verifier.status();
-  absl::StatusOr<Report> report = Mend(model, request.options);
+  absl::StatusOr<Report> report = Mend(model, request.options, passes);
   if (!report.ok()) return report;
+  monitor.Begin("verify");
   absl::StatusOr<Verification> verification = verifier->OfRepair(model, request.options);
   if (!verification.ok()) return verification.status();
   verified = *std::move(verification);
@@ -64,23 +71,31 @@ absl::StatusOr<Report> MendAndVerify(Model& model, const Request& request, Verif
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunFix(const Request& request) {
-  absl::StatusOr<Model> model = Load(request.input);
+  Monitor monitor(request.quiet);
+  monitor.Begin("load");
+  absl::StatusOr<Model> model = ReadModel(request.input);
   if (!model.ok()) return model.status();
   Verified verified;
-  const absl::StatusOr<Report> report = MendAndVerify(*model, request, verified);
+  const absl::StatusOr<Report> report = MendAndVerify(*model, request, monitor, verified);
   if (!report.ok()) return report.status();
   // The model goes last, so that an error means that it was not written.
   if (absl::Status status = WriteReport(request, *report, verified); !status.ok()) return status;
   if (absl::Status status = verified ? Permit(*verified) : absl::OkStatus(); !status.ok()) {
+    monitor.Finish();
     Conclude(request, *report, verified);
     return status;
   }
-  if (absl::Status status = Save(*model, request.output); !status.ok()) return status;
+  monitor.Begin("save");
+  const SaveOptions save = {request.weights,
+                            [&](uint64_t done, uint64_t total) { monitor.Advance(done, total); }};
+  if (absl::Status status = WriteModel(*model, request.output, save); !status.ok()) return status;
+  monitor.Finish();
+  if (request.time_passes) fmt::print(stderr, "{}", monitor.TimeTable());
   return Conclude(request, *report, verified);
 }
 
 absl::StatusOr<ExitStatus> RunCheck(const Request& request) {
-  const absl::StatusOr<Model> model = Load(request.input);
+  const absl::StatusOr<Model> model = ReadModel(request.input);
   if (!model.ok()) return model.status();
   const absl::StatusOr<Report> report = Check(*model, request.options);
   if (!report.ok()) return report.status();
@@ -103,7 +118,7 @@ absl::StatusOr<ExitStatus> RunOps(const Request& request) {
 }
 
 absl::StatusOr<ExitStatus> RunShow(const Request& request) {
-  const absl::StatusOr<Model> model = Load(request.input);
+  const absl::StatusOr<Model> model = ReadModel(request.input);
   if (!model.ok()) return model.status();
   const absl::StatusOr<std::string> text = Show(*model, request.show, request.options);
   if (!text.ok()) return text.status();

@@ -20,6 +20,8 @@ struct Request {
   Options options;
   ShowOptions show;
   VerifyRequest verify;
+  WeightLayout weights = WeightLayout::kAutomatic;
+  bool time_passes = false;
   bool quiet = false;
   bool json = false;
   bool all = false;

@@ -1,4 +1,5 @@
 // The command line's grammar.
+#include <csignal>
 #include <map>
 
 #include <CLI/CLI.hpp>
@@ -17,7 +18,7 @@ ExitStatus Fail(std::string_view message) {
 }
 
 void AddModel(CLI::App& command, Request& request) {
-  command.add_option("model", request.input, "The model: binary, or text if it ends in .onnxtxt")
+  command.add_option("model", request.input, "The model, in binary or text; - is standard input")
       ->required();
   auto set_target = [&request](const std::string& text) {
     const absl::StatusOr<Target> target = Target::Parse(text);
@@ -29,6 +30,23 @@ void AddModel(CLI::App& command, Request& request) {
           "-t,--target", set_target,
           "onnxruntime (the default), tensorrt or openvino, each with an optional -X.Y")
       ->type_name("TARGET");
+}
+
+void AddOutputOptions(CLI::App& command, Request& request) {
+  command
+      .add_option("-o,--output", request.output,
+                  "Where to write the model: as text if it ends in .onnxtxt; - is standard output")
+      ->required()
+      ->type_name("FILE");
+  CLI::Option* external = command.add_flag_callback(
+      "--external-data", [&request] { request.weights = WeightLayout::kExternalData; },
+      "Write the weights to FILE.data, as happens anyway past 2 GiB");
+  command
+      .add_flag_callback(
+          "--single-file", [&request] { request.weights = WeightLayout::kSingleFile; },
+          "Write external weights into the model")
+      ->excludes(external);
+  command.add_flag("--time-passes", request.time_passes, "Print where the time went");
 }
 
 void AddRepairOptions(CLI::App& command, Request& request) {
@@ -138,9 +156,7 @@ int Main(int argc, char** argv) {
 
   CLI::App& fix = add("fix", "Repair a model", RunFix);
   AddModel(fix, request);
-  fix.add_option("-o,--output", request.output, "Where to write the repaired model")
-      ->required()
-      ->type_name("FILE");
+  AddOutputOptions(fix, request);
   AddRepairOptions(fix, request);
   AddVerifyToFix(fix, request.verify);
 
@@ -183,6 +199,9 @@ int Main(int argc, char** argv) {
 }  // namespace onnxmend::cli
 
 int main(int argc, char** argv) {
+  // A closed pipe or a limit on file sizes is an error to report, like a full disk.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     return onnxmend::cli::Main(argc, argv);
   } catch (const std::exception& error) {

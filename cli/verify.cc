@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "cli/commands.h"
+#include "cli/streams.h"
 
 namespace onnxmend::cli {
 
@@ -40,9 +41,9 @@ absl::Status Permit(const Verification& verification) {
 }
 
 absl::StatusOr<ExitStatus> RunVerify(const Request& request) {
-  const absl::StatusOr<Model> first = Load(request.input);
+  const absl::StatusOr<Model> first = ReadModel(request.input);
   if (!first.ok()) return first.status();
-  const absl::StatusOr<Model> second = Load(request.verify.second_model);
+  const absl::StatusOr<Model> second = ReadModel(request.verify.second_model);
   if (!second.ok()) return second.status();
   const auto verifier = Verifier::Prepare(request.verify, *first);
   if (!verifier.ok()) return verifier.status();

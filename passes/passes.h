@@ -46,4 +46,10 @@ Pass RemoveSequences();
 Pass FoldShapeTensors();
 Pass RewriteScatters();
 
+// simplify/
+Pass FoldWeights();
+Pass FuseLayers();
+Pass ShortenChains();
+Pass SimplifySizes();
+
 }  // namespace onnxmend

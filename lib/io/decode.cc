@@ -187,6 +187,7 @@ void Decoder::ReadWeights(std::string_view message, Scope& scope) {
     return scope.graph().initializers.emplace_back(value);
   };
   for (const Field& field : Fields(message)) {
+    buffer_->NoteRead(field.whole.substr(0, 1));
     if (field.number == f::kInitializer) {
       weight_named(FindBytes(field.bytes(), field::tensor::kName))->initializer =
           DecodeTensor(field.bytes(), TensorName::kDrop, buffer_, files_);
@@ -227,6 +228,7 @@ GraphImpl* Decoder::ReadGraph(std::string_view message, Scope* outer) {
   Scope scope(*graph, outer);
   std::vector<std::string_view> nodes;
   for (const Field& field : Fields(message)) {
+    buffer_->NoteRead(field.whole.substr(0, 1));
     if (field.number == f::kNode) {
       nodes.push_back(field.bytes());
     } else if (field.number == f::kName && !field.bytes().empty()) {
@@ -244,6 +246,7 @@ GraphImpl* Decoder::ReadGraph(std::string_view message, Scope* outer) {
   ReadNodes(nodes, scope);
 
   for (const Field& field : Fields(message)) {
+    buffer_->NoteRead(field.whole.substr(0, 1));
     if (field.number == f::kOutput) AddOutputNamed(DecodeDeclaration(field.bytes()), scope);
     if (field.number == f::kQuantizationAnnotation) PinQuantizationParameters(field.bytes(), scope);
     if (field.number != f::kValueInfo) continue;

@@ -20,36 +20,54 @@ bool IsSameFile(const fs::path& a, const fs::path& b) {
   return fs::equivalent(a, b, missing);
 }
 
+bool IsStream(const fs::path& path) {
+  std::error_code missing;
+  return fs::is_other(path, missing);
+}
+
+bool Fits(const Message& message) { return message.size() <= std::numeric_limits<int32_t>::max(); }
+
 void CheckSize(const Message& message) {
-  if (message.size() > std::numeric_limits<int32_t>::max()) {
+  if (!Fits(message)) {
     throw FormatError("the model is larger than the 2 GiB that a protobuf can hold");
   }
 }
 
 class Saver {
  public:
-  Saver(const ModelImpl& model, fs::path path)
+  Saver(const ModelImpl& model, fs::path path, const SaveOptions& options)
       : model_(model),
+        options_(options),
         path_(std::move(path)),
         replaces_source_(IsSameFile(path_, model.source_path)),
         durability_(replaces_source_ ? Durability::kSynced : Durability::kCached) {}
 
   void Write(const Message& message) const {
     CheckSize(message);
-    WriteAtomically(path_, message, durability_);
+    WriteFile(path_, message);
   }
 
   void WriteBinary() const {
+    if (options_.weights == WeightLayout::kSingleFile || IsStream(path_)) {
+      if (options_.weights == WeightLayout::kExternalData) {
+        throw FormatError("external data needs a model in a regular file");
+      }
+      return Write(EncodeModel(model_, nullptr));
+    }
     const fs::path data = DataPath();
-    ExternalSink sink{.file = data.filename().string()};
-    const Message message = EncodeModel(model_, &sink);
+    ExternalSink sink{data.filename().string(), options_.weights == WeightLayout::kExternalData};
+    Message message = EncodeModel(model_, &sink);
+    if (!Fits(message)) {
+      sink = {.file = sink.file, .takes_all = true};
+      message = EncodeModel(model_, &sink);
+    }
     if (sink.content.size() == 0) return Write(message);
     if (!fs::exists(data)) return WriteWithNewData(message, sink, data);
 
     // Two files cannot be replaced at once, and the old model needs the old data. So a model that
     // names a temporary copy stands in while the data file is swapped.
     const fs::path interim_data = TemporaryBeside(path_);
-    ExternalSink interim_sink{.file = interim_data.filename().string()};
+    ExternalSink interim_sink{interim_data.filename().string(), sink.takes_all};
     WriteWithNewData(EncodeModel(model_, &interim_sink), interim_sink, interim_data);
     std::error_code no_links;
     const fs::path link = TemporaryBeside(path_);
@@ -61,6 +79,12 @@ class Saver {
   }
 
  private:
+  void WriteFile(const fs::path& path, const Message& content) const {
+    WriteAtomically(path, content, durability_, [&](size_t written) {
+      if (options_.progress) options_.progress(written, content.size());
+    });
+  }
+
   // "<path>.data", unless the source model stays and needs that file.
   fs::path DataPath() const {
     for (int attempt = 0;; ++attempt) {
@@ -73,7 +97,8 @@ class Saver {
 
   void WriteWithNewData(const Message& message, const ExternalSink& sink,
                         const fs::path& data) const {
-    WriteAtomically(data, sink.content, durability_);
+    CheckSize(message);
+    WriteFile(data, sink.content);
     absl::Cleanup remove_data = [&] {
       std::error_code ignored;
       fs::remove(data, ignored);
@@ -83,13 +108,14 @@ class Saver {
   }
 
   const ModelImpl& model_;
+  const SaveOptions& options_;
   fs::path path_;
   bool replaces_source_;
   Durability durability_;
 };
 
-absl::Status SaveOrThrow(const Model& model, const fs::path& path) {
-  const Saver saver(model.impl(), path);
+absl::Status SaveOrThrow(const Model& model, const fs::path& path, const SaveOptions& options) {
+  const Saver saver(model.impl(), path, options);
   if (IsTextPath(path)) {
     const absl::StatusOr<std::string> text = ToText(model);
     if (!text.ok()) return text.status();
@@ -104,14 +130,16 @@ absl::Status SaveOrThrow(const Model& model, const fs::path& path) {
 
 }  // namespace
 
-absl::Status Save(const Model& model, const fs::path& path) {
+absl::Status Save(const Model& model, const fs::path& path, const SaveOptions& options) {
   absl::Status status;
   try {
-    status = SaveOrThrow(model, path);
+    status = SaveOrThrow(model, path, options);
   } catch (const std::system_error& error) {
     status = {absl::ErrnoToStatusCode(error.code().value()), error.code().message()};
   } catch (const FormatError& error) {
     status = absl::OutOfRangeError(error.what());
+  } catch (const std::exception& error) {
+    status = absl::InternalError(error.what());
   }
   if (status.ok()) return status;
   return {status.code(),
@@ -125,6 +153,8 @@ absl::StatusOr<std::string> ToBytes(const Model& model) {
     return message.Flatten();
   } catch (const FormatError& error) {
     return absl::OutOfRangeError(error.what());
+  } catch (const std::exception& error) {
+    return absl::InternalError(error.what());
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "lib/io/fields.h"
 #include "lib/ir/tensor_impl.h"
+#include "onnxmend/weights.h"
 
 namespace onnxmend {
 namespace {
@@ -74,7 +75,31 @@ void AddEntry(Message& message, std::string_view key, const std::string& value) 
   message.AddMessage(f::kExternalData, entry);
 }
 
-void AddExternal(Message& message, std::string_view bytes, ExternalSink& sink) {
+Message DataOf(const TensorImpl& tensor) {
+  Message data;
+  if (const Derivation* derivation = tensor.derivation.get()) {
+    data.AddDeferred(derivation->size, [derivation] { return derivation->Compute(); });
+  } else {
+    if (tensor.owner) tensor.owner->NoteRead(tensor.bytes.substr(0, 1));
+    data.AddEncoded(tensor.bytes, tensor.owner.get());
+  }
+  return data;
+}
+
+bool GoesTo(const ExternalSink* sink, const Tensor& tensor) {
+  // Runtimes need sizes and axes inside the model, to infer shapes.
+  constexpr int64_t kSmallestMoved = 1024;
+  if (!sink || ByteSize(tensor) == 0) return false;
+  return tensor.impl().external ||
+         (sink->takes_all && ByteSize(tensor) >= kSmallestMoved && BitWidth(tensor.dtype()) > 0);
+}
+
+bool HoldsData(int number) {
+  return number == f::kDataLocation ||
+         (number >= f::kFloatData && number <= f::kUint64Data && number != f::kName);
+}
+
+void AddExternal(Message& message, const Message& bytes, ExternalSink& sink) {
   // Runtimes map large tensors, which works only from a page boundary.
   constexpr size_t kPage = 4096;
   const size_t alignment = bytes.size() >= 256 * kPage ? kPage : 64;
@@ -83,7 +108,7 @@ void AddExternal(Message& message, std::string_view bytes, ExternalSink& sink) {
   AddEntry(message, "offset", std::to_string(sink.content.size()));
   AddEntry(message, "length", std::to_string(bytes.size()));
   message.AddInteger(f::kDataLocation, 1);
-  sink.content.AddEncoded(bytes);
+  sink.content.Append(bytes);
 }
 
 }  // namespace
@@ -95,6 +120,7 @@ Tensor DecodeTensor(std::string_view message, TensorName name,
   Payload payload;
   try {
     for (const Field& field : Fields(message)) {
+      owner->NoteRead(field.whole.substr(0, 1));
       bool keep = true;
       switch (field.number) {
         case f::kDims:
@@ -150,21 +176,23 @@ Tensor DecodeTensor(std::string_view message, TensorName name,
 Message EncodeTensor(const Tensor& tensor, std::string_view name, ExternalSink* sink) {
   const TensorImpl& impl = tensor.impl();
   Message message;
-  for (std::string_view encoded : impl.encoded) {
+  const bool is_external = GoesTo(sink, tensor);
+  for (std::string_view field : impl.encoded) {
+    impl.encoded_owner->NoteRead(field.substr(0, 1));
+    const int number = (*Fields(field)).number;
     // A Constant's tensor may have a name of its own, which gives way when it becomes a weight.
-    for (const Field& field : Fields(encoded)) {
-      if (field.number != f::kName || name.empty()) message.AddEncoded(field.whole);
-    }
+    if ((is_external && HoldsData(number)) || (number == f::kName && !name.empty())) continue;
+    message.AddEncoded(field, impl.encoded_owner.get());
   }
   if (impl.encoded.empty()) {
     for (int64_t size : impl.shape) message.AddInteger(f::kDims, size);
     message.AddInteger(f::kDataType, static_cast<int64_t>(impl.dtype));
     for (const std::string& text : impl.strings) message.AddBytes(f::kStringData, text);
   }
-  if (impl.external && sink && !impl.bytes.empty()) {
-    AddExternal(message, impl.bytes, *sink);
+  if (is_external) {
+    AddExternal(message, DataOf(impl), *sink);
   } else if ((impl.external || impl.encoded.empty()) && impl.dtype != DType::kString) {
-    message.AddBytes(f::kRawData, impl.bytes);
+    message.AddMessage(f::kRawData, DataOf(impl));
   }
   // Last, where it will also be after this tensor has been read and written again.
   message.AddText(f::kName, name);

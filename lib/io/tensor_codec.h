@@ -20,6 +20,8 @@ Tensor DecodeTensor(std::string_view message, TensorName name,
 // The content of a model's one external data file.
 struct ExternalSink {
   std::string file;
+  // Whether it takes all large tensors, or only those that were external.
+  bool takes_all = false;
   Message content;
 };
 

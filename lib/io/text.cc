@@ -1,5 +1,6 @@
 #include "lib/io/text.h"
 
+#include <algorithm>
 #include <limits>
 #include <sstream>
 
@@ -11,10 +12,28 @@
 namespace onnxmend {
 namespace {
 
+// ONNX's parser recurses without a limit.
+bool NestsTooDeep(std::string_view text) {
+  constexpr int kDeepest = 256;
+  int depth = 0;
+  for (size_t i = 0; i < text.size() && depth <= kDeepest; ++i) {
+    const char c = text[i];
+    if (c == '#') i = std::min(text.find('\n', i), text.size());
+    if (c == '"') {
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+    }
+    if (c == '{' || c == '(' || c == '<') ++depth;
+    const bool is_arrow = c == '>' && i > 0 && text[i - 1] == '=';
+    if (c == '}' || c == ')' || (c == '>' && !is_arrow)) --depth;
+  }
+  return depth > kDeepest;
+}
+
 template <typename Read>
 absl::StatusOr<std::string> ParseToBinary(std::string_view text, Read read) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  if (NestsTooDeep(text)) return absl::InvalidArgumentError("the text nests too deep");
   const std::string terminated(text);
   std::string problem;
   try {

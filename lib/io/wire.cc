@@ -126,35 +126,45 @@ void Message::AddMessage(int number, const Message& message) {
 
 void Message::Append(const Message& message) {
   for (const Reference& reference : message.references_) {
-    references_.push_back({text_.size() + reference.position, reference.bytes});
+    references_.emplace_back(reference).position += text_.size();
   }
   referred_size_ += message.referred_size_;
   text_ += message.text_;
 }
 
-void Message::AddEncoded(std::string_view fields) {
+void Message::AddEncoded(std::string_view fields, const Buffer* home) {
   if (fields.size() < kSmallestReference) {
     text_ += fields;
   } else {
-    references_.push_back({text_.size(), fields});
+    references_.push_back({text_.size(), fields, home});
     referred_size_ += fields.size();
   }
 }
 
-void Message::ForEachPiece(const std::function<void(std::string_view)>& visit) const {
+void Message::AddDeferred(size_t size, std::function<std::string()> compute) {
+  references_.push_back({.position = text_.size(), .compute = std::move(compute)});
+  referred_size_ += size;
+}
+
+void Message::ForEachPiece(
+    const std::function<void(std::string_view, const Buffer*)>& visit) const {
   size_t done = 0;
   for (const Reference& reference : references_) {
-    visit(std::string_view(text_).substr(done, reference.position - done));
-    visit(reference.bytes);
+    visit(std::string_view(text_).substr(done, reference.position - done), nullptr);
+    if (reference.compute) {
+      visit(reference.compute(), nullptr);
+    } else {
+      visit(reference.bytes, reference.home);
+    }
     done = reference.position;
   }
-  visit(std::string_view(text_).substr(done));
+  visit(std::string_view(text_).substr(done), nullptr);
 }
 
 std::string Message::Flatten() const {
   std::string bytes;
   bytes.reserve(size());
-  ForEachPiece([&](std::string_view piece) { bytes += piece; });
+  ForEachPiece([&](std::string_view piece, const Buffer*) { bytes += piece; });
   return bytes;
 }
 

@@ -12,6 +12,8 @@
 
 namespace onnxmend {
 
+class Buffer;
+
 // The file is no model that can be loaded. Turned into a status at the API.
 class FormatError : public std::runtime_error {
  public:
@@ -69,17 +71,22 @@ class Message {
   // Leaves the field out if it is empty.
   void AddText(int number, std::string_view text);
   void AddMessage(int number, const Message& message);
-  void AddEncoded(std::string_view fields);
+  // `home` is the buffer that the bytes lie in, if that is known.
+  void AddEncoded(std::string_view fields, const Buffer* home = nullptr);
+  // Bytes that are computed only when they are written.
+  void AddDeferred(size_t size, std::function<std::string()> compute);
   void Append(const Message& message);
 
   size_t size() const { return text_.size() + referred_size_; }
-  void ForEachPiece(const std::function<void(std::string_view)>& visit) const;
+  void ForEachPiece(const std::function<void(std::string_view, const Buffer* home)>& visit) const;
   std::string Flatten() const;
 
  private:
   struct Reference {
     size_t position;
     std::string_view bytes;
+    const Buffer* home;
+    std::function<std::string()> compute;
   };
 
   void AddVarint(uint64_t value);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <system_error>
@@ -49,7 +50,40 @@ absl::StatusOr<std::shared_ptr<const Buffer>> Buffer::Map(const std::filesystem:
   auto buffer = std::make_shared<Buffer>("");
   buffer->bytes_ = {static_cast<const char*>(start), static_cast<size_t>(info.st_size)};
   buffer->mapped_ = true;
+  buffer->path_ = path;
+  buffer->device_and_inode_ = {info.st_dev, info.st_ino};
   return buffer;
+}
+
+void Buffer::NoteRead(std::string_view part) const {
+  constexpr size_t kMostResident = 12;
+  if (!mapped_ || bytes_.size() <= kMostResident * kWindow || part.empty()) return;
+  const auto offset = static_cast<size_t>(part.data() - bytes_.data());
+  const size_t last = (offset + part.size()) / kWindow;
+  const size_t first = offset / kWindow + (offset / kWindow == last_window_ ? 1 : 0);
+  if (first > last) return;
+  last_window_ = last;
+  if ((windows_read_ += last + 1 - first) <= kMostResident) return;
+  windows_read_ = 0;
+  madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
+}
+
+size_t Buffer::CopyInKernel([[maybe_unused]] std::string_view part,
+                            [[maybe_unused]] int destination) const {
+#ifdef __linux__
+  const int file = mapped_ ? open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+  if (file < 0) return 0;
+  const absl::Cleanup close_file = [file] { close(file); };
+  struct stat info{};
+  if (fstat(file, &info) != 0 || device_and_inode_.first != info.st_dev ||
+      device_and_inode_.second != info.st_ino) {
+    return 0;
+  }
+  off64_t offset = part.data() - bytes_.data();
+  return std::max<ssize_t>(copy_file_range(file, &offset, destination, nullptr, part.size(), 0), 0);
+#else
+  return 0;
+#endif
 }
 
 Buffer::~Buffer() {

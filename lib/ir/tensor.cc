@@ -99,6 +99,22 @@ Tensor FromNumbers(DType dtype, Ints shape, const std::vector<Number>& values) {
   return Tensor::FromBytes(dtype, std::move(shape), std::move(bytes));
 }
 
+// Window by window, so that comparing two weights does not leave them in memory.
+bool HaveSameBytes(const Tensor& a, const Tensor& b) {
+  const std::string_view x = a.bytes();
+  const std::string_view y = b.bytes();
+  if (x.size() != y.size()) return false;
+  if (x.data() == y.data()) return true;
+  if (x.size() <= Buffer::kWindow) return x == y;
+  bool same = true;
+  for (size_t at = 0; same && at < x.size(); at += Buffer::kWindow) {
+    same = x.substr(at, Buffer::kWindow) == y.substr(at, Buffer::kWindow);
+    if (a.impl().owner) a.impl().owner->NoteRead(x.substr(at, Buffer::kWindow));
+    if (b.impl().owner) b.impl().owner->NoteRead(y.substr(at, Buffer::kWindow));
+  }
+  return same;
+}
+
 }  // namespace
 
 std::optional<int64_t> CountElements(const Ints& shape) {
@@ -147,7 +163,11 @@ Tensor Tensor::FromStrings(Ints shape, std::vector<std::string> values) {
 DType Tensor::dtype() const { return impl_->dtype; }
 const Ints& Tensor::shape() const { return impl_->shape; }
 int64_t Tensor::size() const { return impl_->size; }
-std::string_view Tensor::bytes() const { return impl_->bytes; }
+std::string_view Tensor::bytes() const {
+  if (impl_->derivation) return impl_->derivation->Cached();
+  if (impl_->owner) impl_->owner->NoteRead(impl_->bytes.substr(0, 1));
+  return impl_->bytes;
+}
 const std::vector<std::string>& Tensor::strings() const { return impl_->strings; }
 
 bool Tensor::is_numeric() const {
@@ -219,8 +239,8 @@ bool operator==(const Tensor& a, const Tensor& b) {
   if (a.impl_ == b.impl_) return true;
   if (a.dtype() != b.dtype() || a.dtype() == DType::kUnknown || a.shape() != b.shape())
     return false;
-  const bool same_view = a.bytes().data() == b.bytes().data();
-  return (same_view || a.bytes() == b.bytes()) && a.strings() == b.strings();
+  if (a.impl_->derivation && a.impl_->derivation == b.impl_->derivation) return true;
+  return HaveSameBytes(a, b) && a.strings() == b.strings();
 }
 
 }  // namespace onnxmend

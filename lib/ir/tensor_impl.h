@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +13,21 @@
 
 namespace onnxmend {
 
+// The bytes of a tensor, as a recipe.
+struct Derivation {
+  Derivation(Tensor source, std::function<std::string(std::string_view)> transform, size_t size)
+      : source(std::move(source)), transform(std::move(transform)), size(size) {}
+
+  std::string Compute() const;
+  std::string_view Cached();
+
+  Tensor source;
+  std::function<std::string(std::string_view)> transform;
+  size_t size;
+  std::once_flag once;
+  std::string cache;
+};
+
 struct TensorImpl {
   DType dtype = DType::kUnknown;
   Ints shape;
@@ -18,6 +35,8 @@ struct TensorImpl {
   // Laid out as raw_data, and not aligned.
   std::string_view bytes;
   std::shared_ptr<const Buffer> owner;
+  // If set, it stands for the two above.
+  std::shared_ptr<Derivation> derivation;
   std::vector<std::string> strings;
 
   // The fields of the TensorProto that it was read from, to be written back as they are: all but

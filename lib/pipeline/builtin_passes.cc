@@ -32,6 +32,12 @@ Registry BuiltinPasses() {
   registry.Add(WidenUint8());
   registry.Add(SupplyKernels());
 
+  // Last, so that the repairs meet the forms that exporters write.
+  registry.Add(SimplifySizes());
+  registry.Add(ShortenChains());
+  registry.Add(FuseLayers());
+  registry.Add(FoldWeights());
+
   registry.Add(AnnotateShapes());
   return registry;
 }

@@ -12,11 +12,12 @@
 #include "lib/shapes/declared.h"
 #include "lib/shapes/inference.h"
 #include "onnxmend/schema.h"
+#include "onnxmend/weights.h"
 
 namespace onnxmend {
 namespace {
 
-constexpr size_t kLargestSharedConstant = 1024;
+constexpr int64_t kLargestSharedConstant = 1024;
 
 DType LiteralType(const Operands& inputs, int index, const Schema& schema) {
   const Schema::Parameter* parameter = schema.input(index);
@@ -101,7 +102,7 @@ void Builder::Describe(std::string description) { patch_.description = std::move
 
 Value Builder::Constant(const Tensor& tensor) {
   ModelImpl& model = patch_.model();
-  if (tensor.bytes().size() > kLargestSharedConstant || tensor.dtype() == DType::kString) {
+  if (ByteSize(tensor) > kLargestSharedConstant || tensor.dtype() == DType::kString) {
     return Value(AddInitializer(*model.graph, tensor));
   }
   ValueImpl*& shared = model.constants[fmt::format("{}[{}]{}", Name(tensor.dtype()),

@@ -52,11 +52,12 @@ void Send(int socket, const absl::StatusOr<Outputs>& values) {
     }
   } else {
     message.AddInteger(kErrorCode, values.status().raw_code());
-    message.AddBytes(kErrorMessage, {values.status().message().data(), values.status().message().size()});
+    message.AddBytes(kErrorMessage,
+                     {values.status().message().data(), values.status().message().size()});
   }
   const uint64_t size = message.size();
   SendAll(socket, {reinterpret_cast<const char*>(&size), sizeof(size)});
-  message.ForEachPiece([&](std::string_view piece) { SendAll(socket, piece); });
+  message.ForEachPiece([&](std::string_view piece, const Buffer*) { SendAll(socket, piece); });
 }
 
 // Nothing if the other side is gone.

@@ -4,6 +4,7 @@
 
 #include "onnxmend/analysis.h"
 #include "onnxmend/schema.h"
+#include "onnxmend/weights.h"
 #include "passes/passes.h"
 
 namespace onnxmend {
@@ -11,9 +12,9 @@ namespace {
 
 // Exporters write a Constant for each use, so small ones are compared by content.
 const Tensor* SmallConstant(Value value) {
-  constexpr size_t kLargestCompared = 256;
+  constexpr int64_t kLargestCompared = 256;
   const std::optional<Tensor>& tensor = value.constant();
-  return tensor && tensor->bytes().size() <= kLargestCompared ? &*tensor : nullptr;
+  return tensor && ByteSize(*tensor) <= kLargestCompared ? &*tensor : nullptr;
 }
 
 size_t HashOf(const Attribute& attribute) {

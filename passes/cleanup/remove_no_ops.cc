@@ -44,6 +44,24 @@ Outcome SameOrder(Node node, Builder& /*unused*/) {
   return InputIf(!perm.empty() && perm == Iota(0, std::ssize(perm)), node);
 }
 
+// x + 0, x * 1 and the like. The first loses the sign of a zero, as rounding may.
+Outcome NeutralOperand(Node node, Builder& /*unused*/) {
+  const double neutral = node.Is("Add") || node.Is("Sub") || node.Is("Or") ? 0 : 1;
+  const bool commutes = !node.Is("Sub") && !node.Is("Div") && !node.Is("Pow");
+  for (int i = commutes ? 0 : 1; i < 2; ++i) {
+    const Value other = node.input(1 - i);
+    if (node.input(i).number() != neutral || other.dtype() != node.output().dtype()) continue;
+    if (node.input(i).rank() == 0 || (other.rank() && other.shape() == node.output().shape()))
+      return other;
+  }
+  return NoMatch();
+}
+
+Outcome IdleDropout(Node node, Builder& /*unused*/) {
+  const bool trains = node.opset() < 7 || (node.input(2) && node.input(2).number() != 0.0);
+  return InputIf(!trains && node.output(1).use_count() == 0, node);
+}
+
 Outcome Unwrap(Node node, Builder& /*unused*/) {
   const Facts& facts = node.input(0).facts();
   if (facts.kind != ValueKind::kUnknown && !facts.has_element) return node.input(0);
@@ -75,6 +93,8 @@ Pass RemoveNoOps() {
        {{"Split"}, removed, OnePart},
        {{"Pad"}, removed, NoPadding},
        {{"Transpose"}, removed, SameOrder},
+       {{"Add", "And", "Div", "Mul", "Or", "Pow", "Sub"}, removed, NeutralOperand},
+       {{"Dropout"}, removed, IdleDropout},
        {{"OptionalGetElement"}, removed, Unwrap},
        {{"Abs", "Add", "Concat", "Div", "Gather", "Max", "Min", "Mul", "Sub", "Where"},
         removed,

@@ -47,7 +47,7 @@ void WriteFile(const fs::path& path, std::string_view bytes) {
 
 fs::path SourcePath(const fs::path& relative) { return ONNXMEND_SOURCE_DIR / relative; }
 
-Exit RunCommand(const std::vector<std::string>& arguments) {
+Exit RunCommand(const std::vector<std::string>& arguments, const fs::path& standard_input) {
   const Scratch scratch;
   std::vector<std::string> words = arguments;
   words.insert(words.begin(), ONNXMEND_BINARY_DIR "/onnxmend");
@@ -56,6 +56,7 @@ Exit RunCommand(const std::vector<std::string>& arguments) {
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, standard_input.c_str(), O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, (scratch / "out").c_str(),
                                    O_WRONLY | O_CREAT, 0600);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, (scratch / "err").c_str(),

@@ -36,6 +36,7 @@ struct Exit {
 };
 
 // Runs the onnxmend command.
-Exit RunCommand(const std::vector<std::string>& arguments);
+Exit RunCommand(const std::vector<std::string>& arguments,
+                const std::filesystem::path& standard_input = "/dev/null");
 
 }  // namespace onnxmend::testing

@@ -33,7 +33,7 @@ TEST_CASE("a chain of squeeze guards is decided in one go", "[control_flow]") {
   const Mended mended = Repair(model, For(GENERATE("onnxruntime", "tensorrt-8.6")));
 
   CHECK(mended.Count("If") == 0);
-  CHECK(mended.Count("Squeeze") == 2);
+  CHECK(mended.Count("Squeeze") == 1);
   CheckSameOutputs(model, mended.model, kSizes);
 }
 
