@@ -84,6 +84,19 @@ Value WholePower(Builder& b, Value x, int64_t exponent) {
   return exponent % 2 == 0 ? even : even * x;
 }
 
+// By squaring, bit by bit: runtimes compute Pow in floats, which lose an integer's last digits.
+Value IntegerPower(Builder& b, Value x, Value exponent) {
+  const Value bits = Abs(b, exponent);
+  const Value limit = b.Reduce("ReduceMax", b.Vector({b.Reshape(bits, {-1}), 0}), {}) + 1;
+  const Value ones = b.Expand(b.Full({b.ShapeOf(x)}, 1, x.dtype()), {b.ShapeOf(bits)});
+  const Values done = ForPowersOfTwo(b, limit, {ones, x}, [&](Value bit, const Values& state) {
+    const Value is_set = b.Cast(b.Op("Mod", {bits / bit, 2}), DType::kBool);
+    return Values{b.Where(is_set, state[0] * state[1], state[0]), state[1] * state[1]};
+  });
+  // A negative power truncates.
+  return Unless(b, done[0], (exponent < 0) & ~b.Equal(Abs(b, x), 1), 0);
+}
+
 Outcome Pow(Builder& b, const Arguments& args) {
   const Values both = b.Promote({args["self"], args["exponent"]});
   const Value x = both[0];
@@ -95,11 +108,7 @@ Outcome Pow(Builder& b, const Arguments& args) {
     return b.Op("Pow", {x, both[1]});
   }
   if (known && *known >= 0) return WholePower(b, x, both[1].ints().value().at(0));
-  // A negative power of an integer truncates, and that of 0 is 0.
-  const Value base = b.Cast(x, DType::kInt64);
-  const Value exponent = b.Cast(both[1], DType::kInt64);
-  const Value safe = b.Where(b.Equal(base, 0), Abs(b, exponent), exponent);
-  return b.CastLike(b.Op("Pow", {base, safe}), x);
+  return b.CastLike(IntegerPower(b, WidenInteger(b, x), b.Cast(both[1], DType::kInt64)), x);
 }
 
 Value WithSignOf(Builder& b, Value size, Value x) {
