@@ -50,8 +50,10 @@ Value Bounded(Builder& b, Value x, Value low, Value high) {
   const auto is_number = [](Value bound) {
     return bound.rank() == 0 && !std::isnan(bound.number().value_or(kNaN));
   };
-  // Clip would put the largest finite number in place of a missing bound.
-  if (IsFloat(x.dtype()) && is_number(low) && is_number(high)) return b.Op("Clip", {x, low, high});
+  // Clip would put the largest finite number in place of a missing bound, and its older versions
+  // refuse bounds that cross.
+  if (IsFloat(x.dtype()) && is_number(low) && is_number(high))
+    return b.Op("Clip", {x, b.Min(low, high), high});
   if (low) x = b.Max(x, low);
   return high ? b.Min(x, high) : x;
 }

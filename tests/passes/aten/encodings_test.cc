@@ -16,7 +16,8 @@ Model Export(std::string_view torch, std::string_view x, std::string_view output
     <ir_version: 8, opset_import: ["": 11, "aten": 1, "prim": 1], producer_name: "pytorch",
      producer_version: "{}">
     g ({} x) => ({}) <int64 c0 = {{0}}, int64 c1 = {{1}}, int64 c2 = {{2}}, int64 c6 = {{6}},
-                      int64[1] first = {{0}}, double half = {{0.5}}> {{ {} }})",
+                      int64[1] first = {{0}}, float[0] empty = {{}}, double half = {{0.5}}>
+    {{ {} }})",
                               torch, x, outputs, nodes))
       .value();
 }
@@ -42,6 +43,7 @@ TEST_CASE("operators mean what they did in the release that exported them", "[at
       {"1.1", "to (x, c6, c0, c0)", Floats({2}, {-3, 5})},
       {"1.6", "to (x, c6, c0, , c0, c0, c0, c0)", Floats({2}, {-3, 5})},
       {"1.9", "to (x, , c6, c0, c0, c0)", Floats({2}, {-3, 5})},
+      {"1.13.1", "amax (x, empty, c0)", Int64s({}, {5})},
       {"1.9", "__lshift_ (x, c1)", Int64s({2}, {-6, 10})},
   };
   for (const Row& row : rows) {
@@ -96,13 +98,12 @@ TEST_CASE("a write in place is lowered if only its result shows it", "[aten]") {
 }
 
 TEST_CASE("a write in place stays if anything else can see it", "[aten]") {
-  const char* nodes = GENERATE(
-      "w = aten.relu_ (x)  y = Add (x, w)",
-      "y = Neg (x)  w = aten.zero_ (y)",
-      "view = aten.detach (x)  w = aten.relu_ (view)  y = Neg (x)",
-      "view = aten.contiguous (x, c0)  w = aten.relu_ (x)  y = Add (view, w)",
-      "one = Gather (x, c0)  w = aten.fill_ (one, c1)  y = Neg (x)",
-      "w = aten.add_ (half, c1)  y = aten.mul (x, w)");
+  const char* nodes =
+      GENERATE("w = aten.relu_ (x)  y = Add (x, w)", "y = Neg (x)  w = aten.zero_ (y)",
+               "view = aten.detach (x)  w = aten.relu_ (view)  y = Neg (x)",
+               "view = aten.contiguous (x, c0)  w = aten.relu_ (x)  y = Add (view, w)",
+               "one = Gather (x, c0)  w = aten.fill_ (one, c1)  y = Neg (x)",
+               "w = aten.add_ (half, c1)  y = aten.mul (x, w)");
   CAPTURE(nodes);
   CHECK(MendCopy(Export("1.9", "float[n]", "float[n] y", nodes)).Declined("writes in place"));
 }
