@@ -28,6 +28,7 @@ def tensor(text: str, n: int, seed: int) -> Any:
     mixed = (k**3 + 4 * k + 5 * seed) % 17
     kinds = {
         "f": (mixed - 8).float(),
+        "g": (mixed - 8) / 4,
         "q": (mixed - 8).float().masked_fill(k % 4 == 1, math.nan),
         "l": mixed - 8,
         "i": mixed % 3,

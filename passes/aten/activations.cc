@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "passes/aten/families.h"
+#include "passes/aten/layout.h"
 #include "passes/aten/numerics.h"
 #include "passes/aten/reduction.h"
 
@@ -28,7 +29,7 @@ Outcome Prelu(Builder& b, const Arguments& args) {
   const Value x = args["self"];
   const Value weight = args["weight"];
   return b.Op("PRelu", {x, RankOf(x) < 2 ? b.Reshape(weight, {})
-                                         : AlongAxis(b, AtLeast1D(b, weight), x, 1)});
+                                         : AlongAxis(b, AtLeast1D(b, weight), 1, RankOf(x))});
 }
 
 // scale * (x > 0 ? x : alpha * (exp(x * input_scale) - 1))

@@ -110,10 +110,6 @@ Value ScalarIfLike(Builder& b, Value result, Value x) {
   return x.rank() == 0 ? b.Reshape(result, {}) : result;
 }
 
-Value AlongAxis(Builder& b, Value vector, Value like, int64_t axis) {
-  return b.Unsqueeze(vector, Iota(1, RankOf(like) - AxisOf(like, axis)));
-}
-
 Values ForPowersOfTwo(Builder& b, Value limit, Values carried,
                       const std::function<Values(Value, const Values&)>& step) {
   Ints powers(63);

@@ -47,8 +47,6 @@ Value FloorDivide(Builder& b, Value x, Value y);
 Value AtLeast1D(Builder& b, Value x);
 // Undoes that for a result computed from `x`.
 Value ScalarIfLike(Builder& b, Value result, Value x);
-// Shapes a vector so that it broadcasts along this axis of `like`.
-Value AlongAxis(Builder& b, Value vector, Value like, int64_t axis);
 
 // Runs `step` for each power of two below `limit`, in ascending order. It gets the power and the
 // carried values, and returns the next ones. This is a Loop only if the limit is not a constant.

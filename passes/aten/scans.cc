@@ -2,6 +2,7 @@
 #include "passes/aten/scans.h"
 
 #include "passes/aten/families.h"
+#include "passes/aten/layout.h"
 #include "passes/aten/numerics.h"
 
 namespace onnxmend::aten {
@@ -82,7 +83,8 @@ Values Scan(Builder& b, const Values& state, int64_t axis,
   const Value places = b.Arange(length);
   return ForPowersOfTwo(b, length, state, [&](Value stride, const Values& after) {
     const Value sources = b.Max(places - stride, 0);
-    const Value is_complete = AlongAxis(b, places < stride, state[0], axis);
+    const Value is_complete =
+        AlongAxis(b, places < stride, AxisOf(state[0], axis), RankOf(state[0]));
     Values before;
     for (Value part : after) before.push_back(b.Gather(part, sources, axis));
     Values next = combine(before, after);
@@ -92,7 +94,8 @@ Values Scan(Builder& b, const Values& state, int64_t axis,
 }
 
 Value Places(Builder& b, Value x, int64_t axis) {
-  return b.Expand(AlongAxis(b, b.Arange(b.SizeOf(x, axis)), x, axis), {b.ShapeOf(x)});
+  const Value places = b.Arange(b.SizeOf(x, axis));
+  return b.Expand(AlongAxis(b, places, AxisOf(x, axis), RankOf(x)), {b.ShapeOf(x)});
 }
 
 void AddScans(Lowerings& lowerings) {

@@ -1,5 +1,6 @@
 // Operators that find elements: those that are not zero, the distinct ones, places in an order.
 #include "passes/aten/families.h"
+#include "passes/aten/layout.h"
 #include "passes/aten/numerics.h"
 #include "passes/aten/reduction.h"
 #include "passes/aten/sorting.h"
@@ -22,8 +23,7 @@ Outcome NonzeroByAxis(Builder& b, const Arguments& args) {
   Values rows;
   for (int64_t i = 0; i < RankOf(AtLeast1D(b, args["self"])); ++i)
     rows.push_back(b.Gather(coordinates, i, 0));
-  if (args.node().FindAttribute("_outputs") || args.node().num_outputs() > 1) return rows;
-  return b.Op("SequenceConstruct", {rows.begin(), rows.end()});
+  return ListResult(b, args.node(), rows);
 }
 
 struct Groups {
@@ -85,7 +85,8 @@ Outcome UniqueDim(Builder& b, const Arguments& args) {
 
 Outcome UniqueConsecutive(Builder& b, const Arguments& args) {
   const Value x = args["self"];
-  if (args.Has("dim") && (RankOf(x) > 1 || args.Int("dim") != 0)) return OfSlices(Runs(b, x, args.Int("dim")));
+  if (args.Has("dim") && (RankOf(x) > 1 || args.Int("dim") != 0))
+    return OfSlices(Runs(b, x, args.Int("dim")));
   return OfElements(b, args, Runs(b, b.Reshape(x, {-1}), 0));
 }
 

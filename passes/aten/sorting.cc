@@ -175,7 +175,8 @@ void AddSorting(Lowerings& lowerings) {
   lowerings.Add("topk(Tensor self, int k, int dim=-1, bool largest=True, bool sorted=True)", TopK,
                 limits);
   lowerings.Add("kthvalue(Tensor self, int k, int dim=-1, bool keepdim=False)", KthValue, limits);
-  lowerings.Add("mode(Tensor self, int dim=-1, bool keepdim=False)", Mode, "the result is open if the input holds NaN");
+  lowerings.Add("mode(Tensor self, int dim=-1, bool keepdim=False)", Mode,
+                "the result is open if the input holds NaN");
 
   for (const bool skips_nan : {false, true}) {
     const std::string prefix = skips_nan ? "nan" : "";

@@ -25,7 +25,7 @@ std::string Inside(const std::string& text, char open, char close) {
 
 DType TypeOfKind(char kind) {
   if (kind == 'b') return DType::kBool;
-  return kind == 'f' || kind == 'q' ? DType::kFloat32 : DType::kInt64;
+  return kind == 'f' || kind == 'g' || kind == 'q' ? DType::kFloat32 : DType::kInt64;
 }
 
 Ints ShapeAt(const std::string& tensor, int64_t n) {
@@ -45,7 +45,8 @@ Tensor Input(const std::string& tensor, int64_t n, int64_t seed) {
     const int64_t mixed = (k * k * k + 4 * k + 5 * seed) % 17;
     int64_t value = kind == 'r' ? count - 1 - k : mixed - 8;
     if (kind == 'i' || kind == 'b') value = mixed % (kind == 'i' ? 3 : 2);
-    values.push_back(kind == 'q' && k % 4 == 1 ? NAN : static_cast<double>(value));
+    values.push_back(
+        kind == 'q' && k % 4 == 1 ? NAN : static_cast<double>(value) / (kind == 'g' ? 4 : 1));
   }
   return Tensor::FromFloats(TypeOfKind(kind), shape, values);
 }
@@ -140,8 +141,9 @@ class Call {
 };
 
 TEST_CASE("recorded calls give PyTorch's results at every size", "[aten][calls]") {
-  const std::string family = GENERATE("views", "rearranging", "diagonals", "joining_and_splitting",
-                                      "indexing", "padding", "linear_algebra");
+  const std::string family =
+      GENERATE("views", "rearranging", "diagonals", "joining_and_splitting", "indexing", "padding",
+               "linear_algebra", "elementwise", "reductions", "creation");
   const auto [target, opset] = GENERATE(std::pair("onnxruntime", 9), std::pair("tensorrt-8.6", 17));
   const Strings lines =
       Split(ReadFile(SourcePath("tests/data/aten_calls/" + family + ".txt")), "\n");
