@@ -30,6 +30,8 @@ def tensor(text: str, n: int, seed: int) -> Any:
         "f": (mixed - 8).float(),
         "g": (mixed - 8) / 4,
         "q": (mixed - 8).float().masked_fill(k % 4 == 1, math.nan),
+        "u": (mixed - 8) / 8,
+        "p": (mixed + 1) / 32,
         "l": mixed - 8,
         "i": mixed % 3,
         "r": k.flip(0),

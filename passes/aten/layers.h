@@ -1,6 +1,7 @@
 // What the lowerings of network layers share.
 #pragma once
 
+#include "passes/aten/layout.h"
 #include "passes/aten/numerics.h"
 #include "passes/foreign/arguments.h"
 
@@ -17,16 +18,9 @@ inline Ints MissingBatch(Value x, int64_t batched_rank) {
   return Iota(0, batched_rank - RankOf(x));
 }
 
-// The length of a list whose items need not be constants.
-inline int64_t LengthOf(const Arguments& args, std::string_view name) {
-  const std::optional<int64_t> length = DimsOf(args[name]).at(0).constant();
-  Require(length.has_value(), "the length of its argument '{}' is not known", name);
-  return *length;
-}
-
 // One scalar for each of `count` axes.
 inline Values SizesOf(Builder& b, const Arguments& args, std::string_view name, int64_t count) {
-  Require(LengthOf(args, name) == count, "its argument '{}' does not have {} items", name, count);
+  Require(LengthOf(args[name]) == count, "its argument '{}' does not have {} items", name, count);
   const Value list = b.Vector({args[name]});
   Values sizes;
   for (int64_t i = 0; i < count; ++i) sizes.push_back(b.Gather(list, i, 0));

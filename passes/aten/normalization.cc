@@ -69,7 +69,7 @@ Ints LastAxes(Value x, int64_t count) {
 
 Outcome LowerLayerNorm(Builder& b, const Arguments& args) {
   const Value x = args["input"];
-  const int64_t count = LengthOf(args, "normalized_shape");
+  const int64_t count = LengthOf(args["normalized_shape"]);
   if (!AreStatisticsUsed(args))
     return LayerNorm(b, x, count, args["weight"], args["bias"], args.Float("eps"));
   const Standardized s(b, x, LastAxes(x, count), args.Float("eps"));
@@ -82,7 +82,7 @@ Outcome RmsNorm(Builder& b, const Arguments& args) {
   const double smallest = TypeOf(x) == DType::kFloat64 ? std::numeric_limits<double>::epsilon()
                                                        : std::numeric_limits<float>::epsilon();
   const Value mean_square =
-      b.Reduce("ReduceMean", x * x, LastAxes(x, LengthOf(args, "normalized_shape")), true);
+      b.Reduce("ReduceMean", x * x, LastAxes(x, LengthOf(args["normalized_shape"])), true);
   const Value inverse = InverseRoot(b, mean_square, args.Has("eps") ? args.Float("eps") : smallest);
   return Values{b.CastLike(Affine(b, x * inverse, args["weight"], {}), args["input"]), inverse};
 }
@@ -183,11 +183,9 @@ void AddNormalization(Lowerings& lowerings) {
       LowerLayerNorm);
   lowerings.Add("native_layer_norm(Tensor input, int[] normalized_shape, " + affine + ")",
                 LowerLayerNorm);
-  for (const std::string name : {"rms_norm", "_fused_rms_norm"}) {
-    lowerings.Add(
-        name + "(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None)",
-        RmsNorm);
-  }
+  AddSynonyms(lowerings, {"rms_norm", "_fused_rms_norm"},
+              "(Tensor input, int[] normalized_shape, Tensor? weight=None, float? eps=None)",
+              RmsNorm);
   lowerings.Add("group_norm(Tensor input, int num_groups, " + affine + ", Any cudnn_enabled=True)",
                 GroupNorm);
   lowerings.Add(
@@ -207,9 +205,8 @@ void AddNormalization(Lowerings& lowerings) {
       InstanceNorm, limits);
   lowerings.Add("batch_norm" + head + "bool training, Any momentum, float eps, Any cudnn_enabled)",
                 as_told, limits);
-  for (const char* name : {"native_batch_norm", "_native_batch_norm_legit"}) {
-    lowerings.Add(name + head + "bool training, Any momentum, float eps)", as_told, limits);
-  }
+  AddSynonyms(lowerings, {"native_batch_norm", "_native_batch_norm_legit"},
+              head + "bool training, Any momentum, float eps)", as_told, limits);
   lowerings.Add(
       "_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, bool training, "
       "Any momentum, float eps)",

@@ -28,7 +28,7 @@ Outcome GridSampler(Builder& b, const Arguments& args) {
 // Not an AffineGrid: with aligned corners, that does not put an axis of size 1 at 0.
 Outcome AffineGrid(Builder& b, const Arguments& args) {
   const Value theta = args["theta"];
-  const int64_t n = LengthOf(args, "size") - 2;
+  const int64_t n = LengthOf(args["size"]) - 2;
   Require((n == 2 || n == 3) && RankOf(theta) == 3, "its grid is neither 2-D nor 3-D");
   const Values sizes = SizesOf(b, args, "size", n + 2);
   auto column = [&](int64_t i) { return b.Unsqueeze(b.Gather(theta, i, 2), Iota(1, n + 1)); };
@@ -76,24 +76,19 @@ Outcome ColumnsToImage(Builder& b, const Arguments& args) {
 
 void AddSampling(Lowerings& lowerings) {
   // Before align_corners existed, corners were aligned.
-  for (const char* name : {"grid_sampler", "grid_sampler_2d", "grid_sampler_3d"}) {
-    lowerings.Add(fmt::format("{}(Tensor input, Tensor grid, int interpolation_mode, "
-                              "int padding_mode, bool align_corners=True)",
-                              name),
-                  GridSampler);
-  }
+  AddSynonyms(lowerings, {"grid_sampler", "grid_sampler_2d", "grid_sampler_3d"},
+              "(Tensor input, Tensor grid, int interpolation_mode, int padding_mode, "
+              "bool align_corners=True)",
+              GridSampler);
   lowerings.Add("affine_grid_generator(Tensor theta, int[] size, bool align_corners=True)",
                 AffineGrid);
 
   const std::string window = "int[2] kernel_size, int[2] dilation, int[2] padding, int[2] stride";
   // The second names are those of torch 1.1.
-  for (const char* name : {"im2col", "thnn_im2col"}) {
-    lowerings.Add(fmt::format("{}(Tensor self, {})", name, window), ImageToColumns);
-  }
-  for (const char* name : {"col2im", "thnn_col2im"}) {
-    lowerings.Add(fmt::format("{}(Tensor self, int[2] output_size, {})", name, window),
-                  ColumnsToImage);
-  }
+  AddSynonyms(lowerings, {"im2col", "thnn_im2col"}, "(Tensor self, " + window + ")",
+              ImageToColumns);
+  AddSynonyms(lowerings, {"col2im", "thnn_col2im"},
+              "(Tensor self, int[2] output_size, " + window + ")", ColumnsToImage);
 }
 
 }  // namespace onnxmend::aten

@@ -1,6 +1,8 @@
 // The short-time Fourier transform, with its result as pairs of real numbers.
+#include <algorithm>
 #include <cmath>
 
+#include "onnxmend/foreign.h"
 #include "passes/aten/families.h"
 #include "passes/aten/layers.h"
 
@@ -21,10 +23,24 @@ Value Centered(Builder& b, Value x, const Arguments& args) {
   return b.Op("Pad", {x, Ints{0, half, 0, half}}, {{"mode", mode == "replicate" ? "edge" : mode}});
 }
 
+bool IsOnlyViewedAsReal(Value result, const Options& options) {
+  return !result.is_output() && std::ranges::all_of(result.uses(), [&](const Use& use) {
+    return QualifiedName(use.node) == "aten::view_as_real" && !IsKept(use.node, options);
+  });
+}
+
+// PyTorch takes only complex tensors here, so a real one is what Stft has made of its result.
+Outcome ViewAsReal(Builder& /*unused*/, const Arguments& args) {
+  const Value x = args["self"];
+  Require(IsFloat(x.dtype()) && RankOf(x) > 0 && DimsOf(x).back() == 2,
+          "its complex input does not come straight from stft");
+  return x;
+}
+
 Outcome Stft(Builder& b, const Arguments& args, bool center) {
   auto is_set = [&](std::string_view name) { return args.Has(name) && args.Bool(name); };
-  Require(!is_set("return_complex"),
-          "ONNX cannot compute with its complex result; export with return_complex=False");
+  Require(!is_set("return_complex") || IsOnlyViewedAsReal(args.node().output(), b.options()),
+          "ONNX cannot compute with its complex result; apply torch.view_as_real to it first");
   Require(!is_set("align_to_window"), "align_to_window is not covered");
   const int64_t frame = args.Int("n_fft");
   const int64_t hop = args.Has("hop_length") ? args.Int("hop_length") : frame / 4;
@@ -53,7 +69,9 @@ Outcome Stft(Builder& b, const Arguments& args, bool center) {
 }  // namespace
 
 void AddSpectral(Lowerings& lowerings) {
-  const std::string limits = "no complex input or result; no align_to_window";
+  const std::string limits =
+      "real input; a complex result only for view_as_real; no align_to_window";
+  lowerings.Add("view_as_real(Tensor self)", ViewAsReal, "only of the result of stft");
   const std::string head =
       "stft(Tensor self, int n_fft, int? hop_length=None, int? win_length=None, Tensor? "
       "window=None, ";

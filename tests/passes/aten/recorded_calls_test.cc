@@ -1,7 +1,10 @@
 // Lowers the calls in tests/data/aten_calls, and compares with the results that
 // tools/record_calls.py took from PyTorch. That script describes the notation.
+#include <algorithm>
 #include <cmath>
 
+#include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <catch2/generators/catch_generators.hpp>
 #include <fmt/ranges.h>
@@ -25,7 +28,7 @@ std::string Inside(const std::string& text, char open, char close) {
 
 DType TypeOfKind(char kind) {
   if (kind == 'b') return DType::kBool;
-  return kind == 'f' || kind == 'g' || kind == 'q' ? DType::kFloat32 : DType::kInt64;
+  return kind == 'l' || kind == 'i' || kind == 'r' ? DType::kInt64 : DType::kFloat32;
 }
 
 Ints ShapeAt(const std::string& tensor, int64_t n) {
@@ -45,8 +48,9 @@ Tensor Input(const std::string& tensor, int64_t n, int64_t seed) {
     const int64_t mixed = (k * k * k + 4 * k + 5 * seed) % 17;
     int64_t value = kind == 'r' ? count - 1 - k : mixed - 8;
     if (kind == 'i' || kind == 'b') value = mixed % (kind == 'i' ? 3 : 2);
-    values.push_back(
-        kind == 'q' && k % 4 == 1 ? NAN : static_cast<double>(value) / (kind == 'g' ? 4 : 1));
+    auto number = static_cast<double>(value) / (kind == 'g' ? 4 : 1);
+    if (kind == 'u' || kind == 'p') number = kind == 'u' ? number / 8 : (number + 9) / 32;
+    values.push_back(kind == 'q' && k % 4 == 1 ? NAN : number);
   }
   return Tensor::FromFloats(TypeOfKind(kind), shape, values);
 }
@@ -107,12 +111,15 @@ class Call {
 
   static std::string Literal(const std::string& text) {
     if (text[0] == '\'') return '"' + Inside(text, '\'', '\'') + '"';
-    if (text == "True" || text == "False") return text == "True" ? "bool {1}" : "bool {0}";
-    if (!text.ends_with(']')) {
-      return (text.find('.') == std::string::npos ? "int64 {" : "double {") + text + "}";
-    }
-    const std::string items = Inside(text, '[', ']');
-    return fmt::format("int64[{}] {{{}}}", Split(items, ",").size(), items);
+    const char* type = text.find('.') == std::string::npos ? "int64" : "double";
+    if (absl::StrContains(text, "True") || absl::StrContains(text, "False")) type = "bool";
+    const std::string items =
+        absl::StrReplaceAll(text, {{"@", ""}, {"[", ""}, {"]", ""}, {"True", "1"}, {"False", "0"}});
+    const int64_t count = std::ssize(Split(items, ","));
+    const int64_t rows = std::ranges::count(text, '[') - 1;
+    std::string shape = rows == 0 ? fmt::format("[{}]", count) : "";
+    if (rows > 0) shape = fmt::format("[{},{}]", rows, count / rows);
+    return fmt::format("{}{} {{{}}}", type, shape, items);
   }
 
   std::string AddNode(const std::string& call) {
@@ -143,7 +150,8 @@ class Call {
 TEST_CASE("recorded calls give PyTorch's results at every size", "[aten][calls]") {
   const std::string family =
       GENERATE("views", "rearranging", "diagonals", "joining_and_splitting", "indexing", "padding",
-               "linear_algebra", "elementwise", "reductions", "creation");
+               "linear_algebra", "elementwise", "reductions", "creation", "pooling", "resampling",
+               "normalization", "convolution", "attention", "recurrent", "spectral", "losses");
   const auto [target, opset] = GENERATE(std::pair("onnxruntime", 9), std::pair("tensorrt-8.6", 17));
   const Strings lines =
       Split(ReadFile(SourcePath("tests/data/aten_calls/" + family + ".txt")), "\n");
