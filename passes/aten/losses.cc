@@ -229,12 +229,11 @@ void AddLosses(Lowerings& lowerings) {
       MultiMargin);
 
   const std::string labelled = pair + "Tensor? weight=None, int reduction=1, int ignore_index=-100";
-  for (const char* name :
-       {"nll_loss", "nll_loss2d", "nll_loss_nd", "nll_loss_forward", "nll_loss2d_forward"}) {
-    lowerings.Add(name + labelled + ")", [](Builder& b, const Arguments& args) {
-      return NegativeLogLikelihood(b, args, args["self"], 0);
-    });
-  }
+  AddSynonyms(lowerings,
+              {"nll_loss", "nll_loss2d", "nll_loss_nd", "nll_loss_forward", "nll_loss2d_forward"},
+              labelled + ")", [](Builder& b, const Arguments& args) {
+                return NegativeLogLikelihood(b, args, args["self"], 0);
+              });
   lowerings.Add("cross_entropy_loss" + labelled + ", float label_smoothing=0.0)", CrossEntropy);
 }
 

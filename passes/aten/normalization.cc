@@ -103,10 +103,11 @@ Outcome GroupNorm(Builder& b, const Arguments& args) {
   const Value x = args["input"];
   const int64_t groups = args.Int("num_groups");
   Require(groups > 0 && RankOf(x) >= 2, "it has no groups, or its input no channels");
-  const Value grouped =
-      b.Reshape(x, {b.SizeOf(x, 0), groups, b.SizeOf(x, 1) / groups * SizeOfAxes(b, x, 2)});
+  // Without allowzero, which would raise the opset: an empty batch is copied as such.
+  const Value length = b.SizeOf(x, 1) / groups * SizeOfAxes(b, x, 2);
+  const Value grouped = b.Op("Reshape", {x, b.Vector({0, groups, length})});
   auto finish = [&](Value y) {
-    return b.CastLike(ChannelAffine(b, b.Reshape(y, {b.ShapeOf(x)}), args), x);
+    return b.CastLike(ChannelAffine(b, b.Op("Reshape", {y, b.ShapeOf(x)}), args), x);
   };
   if (!AreStatisticsUsed(args))
     return finish(NormalizeInstances(b, grouped, {}, {}, args.Float("eps")));
@@ -217,9 +218,8 @@ void AddNormalization(Lowerings& lowerings) {
       limits);
   lowerings.Add("_native_batch_norm_legit_no_training" + head + "Any momentum, float eps)", frozen);
 
-  for (const std::string name : {"_weight_norm", "_weight_norm_interface"}) {
-    lowerings.Add(name + "(Tensor v, Tensor g, int dim=0)", WeightNorm);
-  }
+  AddSynonyms(lowerings, {"_weight_norm", "_weight_norm_interface"},
+              "(Tensor v, Tensor g, int dim=0)", WeightNorm);
   lowerings.Add(
       "norm_except_dim(Tensor v, int pow=2, int dim=0)", [](Builder& b, const Arguments& args) {
         return b.CastLike(NormExcept(b, args["v"], args.Int("pow"), args.Int("dim")), args["v"]);

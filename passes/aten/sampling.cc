@@ -14,7 +14,10 @@ Outcome GridSampler(Builder& b, const Arguments& args) {
   const int64_t mode = args.Int("interpolation_mode");
   const int64_t padding = args.Int("padding_mode");
   Require(mode >= 0 && mode < 3 && padding >= 0 && padding < 3, "its modes are not known");
-  const Value x = args["input"];
+  Value x = args["input"];
+  // ONNX Runtime divides by zero when it reflects between corners that coincide. An axis of size 1
+  // gives the same samples when it is doubled.
+  if (padding == 2 && args.Bool("align_corners")) x = b.Expand(x, {b.Max(b.ShapeOf(x, 2), 2)});
   const Operands inputs = {x, b.CastLike(args["grid"], x)};
   Attributes attributes = {{"padding_mode", kPaddings.at(padding)},
                            {"align_corners", args.Bool("align_corners")}};

@@ -81,6 +81,14 @@ bool TypeFits(const Parameter& parameter, DType dtype, std::optional<int> rank, 
   return rank == 1 || (rank == 0 && (is_item || parameter.repeat > 0));
 }
 
+// Tracing leaves two kinds of integer lists as floats: empty ones, and sizes that were scaled and
+// then rounded down.
+bool IsIntListInFloats(const Parameter& parameter, Value value, bool is_item) {
+  if (parameter.type != Kind::kInt || !parameter.is_list || !IsFloat(value.dtype())) return false;
+  return value.shape() == Shape{0} ||
+         (parameter.name.ends_with("size") && value.rank() == (is_item ? 0 : 1));
+}
+
 }  // namespace
 
 std::string QualifiedName(Node node) {
@@ -135,6 +143,7 @@ bool Arguments::Fits(const Slot& slot) {
   if (slot.is_items ? !parameter.is_list : slot.values.empty() && !parameter.optional) return false;
   return std::ranges::all_of(slot.values, [&](Value value) {
     if (!value) return parameter.optional;
+    if (IsIntListInFloats(parameter, value, slot.is_items)) return true;
     return value.facts().kind != ValueKind::kSequence &&
            TypeFits(parameter, value.dtype(), value.rank(), slot.is_items);
   });
@@ -208,7 +217,8 @@ Value Arguments::operator[](std::string_view name) const {
     return b_->Concat(items, 0);
   }
   if (slot.is_items) return b_->Vector({slot.values.begin(), slot.values.end()});
-  const Value value = slot.literal ? b_->Constant(*slot.literal) : slot.values.front();
+  Value value = slot.literal ? b_->Constant(*slot.literal) : slot.values.front();
+  if (IsIntListInFloats(*slot.parameter, value, false)) value = b_->Cast(value, DType::kInt64);
   const bool is_single = value.rank() == 0 || value.shape() == Shape{1};
   return slot.parameter->repeat > 0 && is_single ? b_->Expand(value, {slot.parameter->repeat})
                                                  : value;

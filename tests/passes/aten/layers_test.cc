@@ -72,6 +72,22 @@ TEST_CASE("a scale gives PyTorch's size where float or a fraction would not", "[
   CheckOutputs(mended.model, {{"x", Floats({1, 1, 10}, {1})}}, {Floats({1, 1, 7}, {1})});
 }
 
+TEST_CASE("an empty stride and a traced size are integers though typed float", "[aten][layers]") {
+  const Mended mended = Repair(Parse(13, R"(
+    g (float[1, 1, n] x) => (float[1, 1, a] largest, float[1, 1, b] halved)
+      <int64[1] two = {2}, float[0] none = {}, float[1] half = {0.5}, int64[1] last = {2}> {
+      largest = org.pytorch.aten.max_pool1d (x, two, none)
+      shape = Shape (x)
+      size = Gather (shape, last)
+      real = Cast <to = 1> (size)
+      scaled = Mul (real, half)
+      floored = Floor (scaled)
+      halved = org.pytorch.aten.adaptive_avg_pool1d (x, floored)
+    })"));
+  CheckOutputs(mended.model, {{"x", Floats({1, 1, 5}, {1, 2, 6, 4, 5})}},
+               {Floats({1, 1, 2}, {2, 6}), Floats({1, 1, 2}, {3, 5})});
+}
+
 TEST_CASE("an LSTM with flattened lists computes what one with lists does", "[aten][layers]") {
   auto lstm = [](std::string_view operands) {
     return Repair(Parse(11, fmt::format(R"(
