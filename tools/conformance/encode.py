@@ -40,7 +40,10 @@ class Batch:
         )
         for output, result in zip(outputs, sample.results, strict=True):
             if result is not None:
-                self.graph.output.add(name=output)
+                # Exporters state a rank even where it varies with the sizes, as after squeeze.
+                dtype = helper.np_dtype_to_tensor_dtype(result.dtype)
+                declared = helper.make_tensor_value_info(output, dtype, [None] * result.ndim)
+                self.graph.output.append(declared)
 
     def _add(self, name: str, value: Any) -> str:
         if value is None:
