@@ -3,23 +3,17 @@
 
 #include "passes/aten/families.h"
 #include "passes/aten/layout.h"
-#include "passes/aten/products.h"
+#include "passes/aten/numerics.h"
+#include "passes/aten/statistics.h"
 
 namespace onnxmend::aten {
 namespace {
 
 // The p-norm along the last axis.
 Value Length(Builder& b, Value x, double p, bool keep_axis = false) {
-  auto reduce = [&](std::string_view op_type, Value y) {
-    return b.Reduce(op_type, y, {-1}, keep_axis);
-  };
-  if (p == 0) return reduce("ReduceSum", b.CastLike(~b.Equal(x, 0), x));
-  if (p == 1) return reduce("ReduceL1", x);
-  if (p == 2) return reduce("ReduceL2", x);
-  const Value size = b.Op("Abs", {x});
-  if (std::isinf(p)) return b.Max(reduce(p > 0 ? "ReduceMax" : "ReduceMin", size), 0);
-  return b.Op("Pow",
-              {reduce("ReduceSum", b.Op("Pow", {size, b.CastLike(p, x)})), b.CastLike(1 / p, x)});
+  const Value length = Norm(b, x, p, Reduction(b, x, {-1}, keep_axis));
+  // The largest of no differences is 0.
+  return std::isinf(p) ? b.Max(length, 0) : length;
 }
 
 Value AllDistances(Builder& b, Value x, Value y, double p) {
@@ -28,10 +22,12 @@ Value AllDistances(Builder& b, Value x, Value y, double p) {
 
 // |x|^2 - 2xy + |y|^2 needs no memory for the differences, but loses digits where they are small.
 Value DistancesByProduct(Builder& b, Value x, Value y) {
-  const Value columns = b.MoveAxis(y, -1, -2);
+  // ONNX Runtime's MatMul fails to broadcast against an empty batch.
+  x = b.Expand(x, {b.ShapeOf(y, 0, -2), 1, 1});
+  const Value columns = b.MoveAxis(b.Expand(y, {b.ShapeOf(x, 0, -2), 1, 1}), -1, -2);
   const Value squares =
       b.Reduce("ReduceSumSquare", x, {-1}, true) + b.Reduce("ReduceSumSquare", columns, {-2}, true);
-  return b.Op("Sqrt", {b.Max(squares - MatMul(b, x, columns) * 2, 0)});
+  return b.Op("Sqrt", {b.Max(squares - b.Op("MatMul", {x, columns}) * 2, 0)});
 }
 
 Outcome CrossDistances(Builder& b, const Arguments& args) {
@@ -62,24 +58,23 @@ Outcome DistancesWithin(Builder& b, const Arguments& args) {
 
 Outcome PairwiseDistance(Builder& b, const Arguments& args) {
   const Value difference = args["x1"] - args["x2"] + args["eps"];
-  if (RankOf(difference) == 0) return Length(b, Ravel(b, difference), args.Float("p"));
   return Length(b, difference, args.Float("p"), args.Bool("keepdim"));
 }
 
 Outcome CosineSimilarity(Builder& b, const Arguments& args) {
   Values both = BroadcastTogether(b, b.Promote({args["x1"], args["x2"]}));
-  for (Value& x : both) x = RaiseRank(b, x, 1);
+  const DType dtype = TypeOf(both[0]);
+  for (Value& x : both) x = Widen(b, AtLeast1D(b, x));
   const Ints axes = {args.Int("dim")};
   const Value eps = args["eps"];
   auto length = [&](Value x) { return b.Reduce("ReduceL2", x, axes, true); };
-  // The releases that write the default domain bound the product of the lengths, and later ones
-  // each length.
-  if (args.node().domain().empty()) {
+  // Older releases bound the product of the lengths, and later ones each length.
+  if (args.PredatesTorch({1, 12})) {
     const Value divisor = b.Max(length(both[0]) * length(both[1]), eps);
-    return b.Reduce("ReduceSum", both[0] * both[1] / divisor, axes);
+    return b.Cast(b.Reduce("ReduceSum", both[0] * both[1] / divisor, axes), dtype);
   }
   for (Value& x : both) x = x / b.Max(length(x), eps);
-  return b.Reduce("ReduceSum", both[0] * both[1], axes);
+  return b.Cast(b.Reduce("ReduceSum", both[0] * both[1], axes), dtype);
 }
 
 }  // namespace

@@ -34,8 +34,9 @@ Value Cat(Builder& b, const Values& tensors, int64_t dim) {
     if (x.rank() != 1 || (!has_matrix && x.shape() != Shape{0})) parts.emplace_back(x);
   }
   if (parts.empty()) return tensors[0];
-  // Along an axis that vectors lack, they must all be empty.
-  return b.Concat(parts, !has_matrix && tensors[0].rank() == 1 ? 0 : dim);
+  // Vectors that are joined along an axis that they lack must all be empty.
+  const bool are_vectors = std::ranges::all_of(tensors, [](Value x) { return x.rank() == 1; });
+  return b.Concat(parts, are_vectors ? 0 : dim);
 }
 
 Outcome Stack(Builder& b, const Arguments& args) {

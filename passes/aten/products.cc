@@ -1,6 +1,4 @@
 // Products of vectors, matrices and tensors.
-#include "passes/aten/products.h"
-
 #include <algorithm>
 #include <map>
 
@@ -25,6 +23,18 @@ Value MatchBatch(Builder& b, Value x, Value other) {
     }
   }
   return x;
+}
+
+Value MatMul(Builder& b, Value x, Value y) {
+  if (x.rank() == 0 || y.rank() == 0) Decline("it multiplies a scalar as a matrix");
+  // ONNX Runtime mistakes the shape of the result when a vector is empty.
+  if (y.rank() == 1) {
+    const Value column = MatMul(b, x, b.Unsqueeze(y, {1}));
+    return b.Squeeze(column, {-1});
+  }
+  if (x.rank() == 1) return b.Squeeze(MatMul(b, b.Unsqueeze(x, {0}), y), {-2});
+  x = MatchBatch(b, x, y);
+  return b.Op("MatMul", {x, y.rank() == 2 ? y : MatchBatch(b, y, x)});
 }
 
 Value Outer(Builder& b, Value x, Value y) { return b.Unsqueeze(x, {1}) * y; }
@@ -193,18 +203,6 @@ Outcome VectorDot(Builder& b, const Arguments& args) {
 }
 
 }  // namespace
-
-Value MatMul(Builder& b, Value x, Value y) {
-  if (x.rank() == 0 || y.rank() == 0) Decline("it multiplies a scalar as a matrix");
-  // ONNX Runtime mistakes the shape of the result when a vector is empty.
-  if (y.rank() == 1) {
-    const Value column = MatMul(b, x, b.Unsqueeze(y, {1}));
-    return b.Squeeze(column, {-1});
-  }
-  if (x.rank() == 1) return b.Squeeze(MatMul(b, b.Unsqueeze(x, {0}), y), {-2});
-  x = MatchBatch(b, x, y);
-  return b.Op("MatMul", {x, y.rank() == 2 ? y : MatchBatch(b, y, x)});
-}
 
 void AddProducts(Lowerings& lowerings) {
   const std::string two = "(Tensor self, Tensor other)";

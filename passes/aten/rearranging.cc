@@ -109,7 +109,7 @@ Outcome AsStrided(Builder& b, const Arguments& args) {
   for (const int64_t axis : Iota(0, rank)) {
     const Value steps =
         b.Arange(b.Gather(args["size"], axis, 0)) * b.Gather(args["stride"], axis, 0);
-    positions = positions + AlongAxis(b, steps, axis, rank);
+    positions = b.Unsqueeze(positions, {axis}) + steps;
   }
   return b.Gather(Ravel(b, args["self"]), positions, 0);
 }
@@ -160,7 +160,7 @@ Values Grids(Builder& b, Values vectors) {
     sizes.emplace_back(b.ShapeOf(vector));
   }
   for (const int64_t axis : Iota(0, rank)) {
-    vectors[axis] = b.Expand(AlongAxis(b, vectors[axis], axis, rank), sizes);
+    vectors[axis] = b.Expand(b.Unsqueeze(vectors[axis], Iota(1, rank - axis)), sizes);
   }
   return vectors;
 }

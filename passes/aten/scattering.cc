@@ -3,6 +3,7 @@
 
 #include "passes/aten/families.h"
 #include "passes/aten/layout.h"
+#include "passes/aten/numerics.h"
 
 namespace onnxmend::aten {
 namespace {
@@ -48,7 +49,7 @@ Combination StatedCombination(const Arguments& args) {
 }
 
 Value Apply(Builder& b, Value self, const Updates& updates, const Combination& how) {
-  const Value x = RaiseRank(b, self, 1);
+  const Value x = AtLeast1D(b, self);
   const Value written = how.reduce.empty()
                             ? Write(b, x, updates)
                             : ScatterReduce(b, x, updates, how.reduce, how.include_self);
@@ -57,10 +58,10 @@ Value Apply(Builder& b, Value self, const Updates& updates, const Combination& h
 
 Value Scatter(Builder& b, const Arguments& args, const Combination& how) {
   const Value self = args["self"];
-  const Value index = RaiseRank(b, args["index"], 1);
+  const Value index = AtLeast1D(b, args["index"]);
   const int64_t rank = RankOf(index);
   // Only an empty index may have another rank.
-  if (rank != RankOf(RaiseRank(b, self, 1))) return self;
+  if (rank != RankOf(AtLeast1D(b, self))) return self;
   Value source = b.CastLike(args["src"], self);
   if (RankOf(source) == 0) {
     source = b.Full({b.ShapeOf(index)}, source, TypeOf(self));
@@ -80,7 +81,7 @@ Value WriteSlices(Builder& b, const Arguments& args, Value index, Value source,
                   const Combination& how = {}) {
   const Value self = args["self"];
   const int64_t axis = WrapDim(self, args.Int("dim"));
-  return Apply(b, self, Updates::OfSlices(b, axis, index, RaiseRank(b, source, 1)), how);
+  return Apply(b, self, Updates::OfSlices(b, axis, index, AtLeast1D(b, source)), how);
 }
 
 Outcome IndexAdd(Builder& b, const Arguments& args) {
@@ -89,14 +90,13 @@ Outcome IndexAdd(Builder& b, const Arguments& args) {
 }
 
 Outcome IndexFill(Builder& b, const Arguments& args) {
-  const Value x = RaiseRank(b, args["self"], 1);
+  const Value x = AtLeast1D(b, args["self"]);
   const int64_t axis = AxisOf(x, args.Int("dim"));
   const Value index = b.Cast(Ravel(b, args["index"]), DType::kInt64);
   const Value marks =
       b.Op("ScatterND", {b.Full({b.SizeOf(x, axis)}, 0, DType::kFloat32), b.Unsqueeze(index, {1}),
                          b.Full({b.ShapeOf(index)}, 1, DType::kFloat32)});
-  const Value filled =
-      b.Where(AlongAxis(b, marks, axis, RankOf(x)), b.CastLike(args["value"], x), x);
+  const Value filled = b.Where(AlongAxis(b, marks, x, axis), b.CastLike(args["value"], x), x);
   return b.Reshape(filled, {b.ShapeOf(args["self"])});
 }
 
@@ -128,15 +128,16 @@ Outcome MaskedScatter(Builder& b, const Arguments& args) {
 }  // namespace
 
 Updates Updates::OfSlices(Builder& b, int64_t axis, Value index, Value source) {
-  const Value turned = AlongAxis(b, Ravel(b, index), axis, RankOf(source));
+  const Value turned = AlongAxis(b, Ravel(b, index), source, axis);
   return {axis, b.Expand(turned, {b.ShapeOf(source)}), source};
 }
 
 Value ScatterReduce(Builder& b, Value x, const Updates& updates, std::string_view reduce,
                     bool include_self) {
-  if (TypeOf(x) == DType::kBool) {
-    const Value numbers = b.Cast(x, DType::kInt32);
-    return b.CastLike(ScatterReduce(b, numbers, updates, reduce, include_self), x);
+  // Booleans have no arithmetic, and ONNX Runtime does not accumulate in half precision.
+  if (TypeOf(x) == DType::kBool || (IsFloat(x.dtype()) && BitWidth(x.dtype()) < 32)) {
+    const Value wide = IsFloat(x.dtype()) ? Widen(b, x) : WidenInteger(b, x);
+    return b.CastLike(ScatterReduce(b, wide, updates, reduce, include_self), x);
   }
   if (reduce == "amax" || reduce == "amin") {
     // Any of a place's updates is as good a start as a neutral value.

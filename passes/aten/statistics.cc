@@ -1,9 +1,10 @@
 // Variances and vector norms.
+#include "passes/aten/statistics.h"
+
 #include <cmath>
 
 #include "passes/aten/families.h"
 #include "passes/aten/numerics.h"
-#include "passes/aten/reduction.h"
 
 namespace onnxmend::aten {
 namespace {
@@ -27,20 +28,6 @@ void AddSpread(Lowerings& lowerings, const std::string& name, bool takes_root) {
   lowerings.Add(name + "(Tensor self, bool correction=True)", OverAll(reducer));
   lowerings.Add(name + "(Tensor self, int[1]? dim, Scalar? correction=None, bool keepdim=False)",
                 OverDims(reducer));
-}
-
-Value Norm(Builder& b, Value self, double order, const Reduction& over) {
-  Require(IsFloat(TypeOf(self)), "{} has no norm", Name(self.dtype()));
-  const Value x = Widen(b, self);
-  const auto norm = [&] {
-    if (order == 0) return over.Sum(b.CastLike(b.Cast(x, DType::kBool), x));
-    if (order == 1) return over.Sum(Abs(b, x));
-    if (order == 2) return over.Apply("ReduceL2", x);
-    if (std::isinf(order)) return over.Extreme(Abs(b, x), order > 0);
-    const Value sum = over.Sum(b.Op("Pow", {Abs(b, x), b.CastLike(order, x)}));
-    return b.Op("Pow", {sum, b.CastLike(1 / order, x)});
-  };
-  return b.CastLike(norm(), self);
 }
 
 Outcome NormOfSelf(Builder& b, const Arguments& args, const Reduction& over) {
@@ -96,6 +83,20 @@ Outcome Renorm(Builder& b, const Arguments& args) {
 }
 
 }  // namespace
+
+Value Norm(Builder& b, Value self, double order, const Reduction& over) {
+  Require(IsFloat(TypeOf(self)), "{} has no norm", Name(self.dtype()));
+  const Value x = Widen(b, self);
+  const auto norm = [&] {
+    if (order == 0) return over.Sum(b.CastLike(b.Cast(x, DType::kBool), x));
+    if (order == 1) return over.Sum(Abs(b, x));
+    if (order == 2) return over.Apply("ReduceL2", x);
+    if (std::isinf(order)) return over.Extreme(Abs(b, x), order > 0);
+    const Value sum = over.Sum(b.Op("Pow", {Abs(b, x), b.CastLike(order, x)}));
+    return b.Op("Pow", {sum, b.CastLike(1 / order, x)});
+  };
+  return b.CastLike(norm(), self);
+}
 
 void AddStatistics(Lowerings& lowerings) {
   AddSpread(lowerings, "std", true);

@@ -72,13 +72,31 @@ TEST_CASE("sizes, shifts and bounds may be computed", "[aten]") {
                {Floats({1}, {7}), Floats({1}, {7}), Floats({2, 0}, {})});
 }
 
-TEST_CASE("the default domain's cosine_similarity bounds the product of the lengths", "[aten]") {
-  const Mended mended = Repair(Parse(9, R"(g (float[2] a, float[2] c) => (float y) {
-    y = ATen <operator = "cosine_similarity", dim = 0, eps = 1.0> (a, c)
+TEST_CASE("cosine_similarity bounds the lengths as the exporting release did", "[aten]") {
+  const auto [release, expected] = GENERATE(std::pair("1.9", 1.0), std::pair("1.13.1", 0.5));
+  const Model model = FromText(fmt::format(R"(
+    <ir_version: 6, opset_import: ["": 9], producer_name: "pytorch", producer_version: "{}">
+    g (float[2] a, float[2] c) => (float y) {{
+      y = ATen <operator = "cosine_similarity", dim = 0, eps = 1.0> (a, c)
+    }})",
+                                           release))
+                          .value();
+
+  CheckOutputs(Repair(model).model, {{"a", Floats({2}, {0.5, 0})}, {"c", Floats({2}, {4, 0})}},
+               {Floats({}, {expected})});
+}
+
+TEST_CASE("half precision is accumulated in float", "[aten]") {
+  const Mended mended =
+      Repair(Parse(16, R"(g (float16[1] x, int64[n] i, float16[n] u) => (float16[1] y) {
+    y = ATen <operator = "index_add", dim = 0> (x, i, u)
   })"));
 
-  CheckOutputs(mended.model, {{"a", Floats({2}, {0.5, 0})}, {"c", Floats({2}, {4, 0})}},
-               {Floats({}, {1})});
+  auto halves = [](int64_t count, double value) {
+    return Tensor::FromFloats(DType::kFloat16, {count}, {value});
+  };
+  CheckOutputs(mended.model, {{"x", halves(1, 2048)}, {"i", Int64s({4}, {0})}, {"u", halves(4, 1)}},
+               {halves(1, 2052)});
 }
 
 TEST_CASE("calls that cannot be followed exactly stay, with the reason", "[aten]") {
