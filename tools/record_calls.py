@@ -3,9 +3,11 @@
 Usage: record_calls.py FILE...
 
 A line that starts in the first column is a call, with its arguments in schema order. A tensor is
-written as a kind and a shape, such as f[n,3], and a list of tensors as {f[2] None}. Each call is run
-with n = 0, 1 and 3, where PyTorch takes that. @[1,2] is a constant tensor. The files are read by
-tests/passes/aten/recorded_calls_test.cc, which fills the tensors in the same way.
+written as a kind and a shape, such as f[n,3], and a list of tensors as {f[2] None}. The kinds are f
+(floats), q (floats with NaN), l (integers), i (indices below 3), r (a descending range) and b
+(booleans). Each call is run with n = 0, 1 and 3, where PyTorch takes that. @[1,2] is a constant
+tensor. The files are read by tests/passes/aten/recorded_calls_test.cc, which fills the tensors in
+the same way.
 """
 
 import ast
