@@ -62,6 +62,10 @@ Value MoveAxes(Builder& b, Value x, const Ints& from, const Ints& to) {
   return b.Transpose(x, perm);
 }
 
+Value AlongAxis(Builder& b, Value vector, int64_t axis, int64_t rank) {
+  return b.Unsqueeze(vector, Iota(1, rank - axis));
+}
+
 Values BroadcastTogether(Builder& b, Values tensors) {
   Value& first = tensors.at(0);
   for (Value x : tensors) first = b.Expand(first, {b.ShapeOf(x)});

@@ -27,6 +27,8 @@ Value Ravel(Builder& b, Value x);
 Value MergeAxes(Builder& b, Value x, int64_t first, int64_t last);
 // torch.movedim
 Value MoveAxes(Builder& b, Value x, const Ints& from, const Ints& to);
+// Turns a vector so that it broadcasts along this axis of a tensor of this rank.
+Value AlongAxis(Builder& b, Value vector, int64_t axis, int64_t rank);
 // Expands all to their common shape.
 Values BroadcastTogether(Builder& b, Values tensors);
 

@@ -160,7 +160,7 @@ Values Grids(Builder& b, Values vectors) {
     sizes.emplace_back(b.ShapeOf(vector));
   }
   for (const int64_t axis : Iota(0, rank)) {
-    vectors[axis] = b.Expand(b.Unsqueeze(vectors[axis], Iota(1, rank - axis)), sizes);
+    vectors[axis] = b.Expand(AlongAxis(b, vectors[axis], axis, rank), sizes);
   }
   return vectors;
 }

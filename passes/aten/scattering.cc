@@ -96,7 +96,8 @@ Outcome IndexFill(Builder& b, const Arguments& args) {
   const Value marks =
       b.Op("ScatterND", {b.Full({b.SizeOf(x, axis)}, 0, DType::kFloat32), b.Unsqueeze(index, {1}),
                          b.Full({b.ShapeOf(index)}, 1, DType::kFloat32)});
-  const Value filled = b.Where(AlongAxis(b, marks, x, axis), b.CastLike(args["value"], x), x);
+  const Value filled =
+      b.Where(AlongAxis(b, marks, axis, RankOf(x)), b.CastLike(args["value"], x), x);
   return b.Reshape(filled, {b.ShapeOf(args["self"])});
 }
 
@@ -128,7 +129,7 @@ Outcome MaskedScatter(Builder& b, const Arguments& args) {
 }  // namespace
 
 Updates Updates::OfSlices(Builder& b, int64_t axis, Value index, Value source) {
-  const Value turned = AlongAxis(b, Ravel(b, index), source, axis);
+  const Value turned = AlongAxis(b, Ravel(b, index), axis, RankOf(source));
   return {axis, b.Expand(turned, {b.ShapeOf(source)}), source};
 }
 

@@ -7,7 +7,7 @@
 namespace onnxmend::testing {
 namespace {
 
-const Tensor kFive = Floats({5}, {1, 2, 3, 4, 5});
+Tensor Five() { return Floats({5}, {1, 2, 3, 4, 5}); }
 
 TEST_CASE("a list is joined whether it is flattened, constructed or a sequence", "[aten]") {
   const Mended mended = Repair(Parse(11, R"(
@@ -42,7 +42,7 @@ TEST_CASE("chunk follows a free size", "[aten]") {
     a, c = prim.ConstantChunk <chunks = 2, dim = 0> (x)
   })"));
 
-  CheckOutputs(mended.model, {{"x", kFive}}, {Floats({3}, {1, 2, 3}), Floats({2}, {4, 5})});
+  CheckOutputs(mended.model, {{"x", Five()}}, {Floats({3}, {1, 2, 3}), Floats({2}, {4, 5})});
   CheckOutputs(mended.model, {{"x", Floats({2}, {1, 2})}}, {Floats({1}, {1}), Floats({1}, {2})});
 }
 
@@ -52,7 +52,7 @@ TEST_CASE("squeeze of a free size drops the axis only when it is 1", "[aten]") {
     shape = Shape (y)
   })"));
 
-  CheckOutputs(mended.model, {{"x", kFive}}, {Int64s({1}, {5})});
+  CheckOutputs(mended.model, {{"x", Five()}}, {Int64s({1}, {5})});
   CheckOutputs(mended.model, {{"x", Floats({1}, {1})}}, {Int64s({0}, {})});
 }
 
