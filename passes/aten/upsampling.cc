@@ -88,7 +88,7 @@ class Resampling {
   Value Apply(Value x) const {
     if (kind_.is_nearest()) {
       if (std::ranges::all_of(axes_, RepeatsEvenly)) return Repeat(x);
-      for (const Axis& axis : axes_) x = b_.Gather(x, NearestPlaces(axis), axis.index);
+      for (const Axis& axis : axes_) x = Nearest(x, axis);
       return x;
     }
     Require(IsFloat(TypeOf(x)), "PyTorch interpolates {} in fixed point", Name(TypeOf(x)));
@@ -131,7 +131,7 @@ class Resampling {
     return b_.Cast(axis.size, dtype) / b_.Cast(axis.count, dtype);
   }
 
-  // Most of PyTorch's kernels ignore a scale that is too slight to have changed the size.
+  // Some of PyTorch's kernels ignore the scale where the size grows by just this factor.
   Value StepUnless(int64_t factor, const Axis& axis, Value step) const {
     if (!axis.scale) return step;
     return b_.Where(b_.Equal(axis.size * factor, axis.count), b_.CastLike(1.0 / factor, step),
@@ -146,12 +146,24 @@ class Resampling {
     return b_.Min(b_.Max(b_.Cast(places, DType::kInt64), 0), axis.size - 1);
   }
 
-  Value NearestPlaces(const Axis& axis) const {
-    Value step = Step(axis, DType::kFloat32);
-    const Value positions = Positions(axis, DType::kFloat32);
-    if (kind_.filter == Filter::kNearestExact) return Clamped((positions + 0.5) * step, axis);
-    if (kind_.axes > 1) step = StepUnless(2, axis, StepUnless(1, axis, step));
-    return Clamped(positions * step, axis);
+  Value NearestPlaces(const Axis& axis, Value step) const {
+    Value positions = Positions(axis, TypeOf(step));
+    if (kind_.filter == Filter::kNearestExact) positions = positions + 0.5;
+    return Clamped(b_.Cast(positions * step, DType::kFloat32), axis);
+  }
+
+  Value Nearest(Value x, const Axis& axis) const {
+    const bool is_double = TypeOf(x) == DType::kFloat64;
+    Value places = NearestPlaces(axis, Step(axis, is_double ? DType::kFloat64 : DType::kFloat32));
+    const bool has_shortcuts = axis.scale && kind_.filter == Filter::kNearest;
+    if (kind_.axes == 2 && (is_double || has_shortcuts)) {
+      // PyTorch has another kernel for small images, which computes in float.
+      Value step = Step(axis, DType::kFloat32);
+      if (has_shortcuts) step = StepUnless(2, axis, StepUnless(1, axis, step));
+      const Value is_small = axes_[0].count + axes_[1].count <= 128;
+      places = b_.Where(is_small, NearestPlaces(axis, step), places);
+    }
+    return b_.Gather(x, places, axis.index);
   }
 
   // The triangle, or Keys' cubic with parameter `a`.
