@@ -49,8 +49,8 @@ bool LacksKernel(Node node, const Schema& schema, const Options& options) {
   if (!options.target.IsOnnxRuntime() || schema.has_definition) return false;
   const Kernels kernels(options.target.version());
   const DType dtype = node.input(0).dtype();
-  const bool is_widest =
-      BitWidth(dtype) == 64 && !(dtype == DType::kFloat64 && options.Assumes("float32"));
+  const bool may_narrow = dtype == DType::kFloat64 && options.Assumes("float32");
+  const bool is_widest = BitWidth(dtype) == 64 && !may_narrow;
   return !kernels.Has(schema, is_widest ? TypesOf(node) : TypeBinding());
 }
 

@@ -199,8 +199,6 @@ Outcome DeformConv(Node node, Builder& b) {
 
 bool IsRefusedDeformConv(Node node, const Goal& goal) {
   const int rank = node.input(0).rank().value_or(4);
-  // Older releases read its opset, and have no kernel for it.
-  if (goal.target.IsOnnxRuntime() && goal.target.version() < Version{1, 26}) return true;
   if (!goal.target.IsTensorRT()) return rank != 4;
   const Ints pads = node.GetInts("pads");
   const auto middle = pads.begin() + std::ssize(pads) / 2;

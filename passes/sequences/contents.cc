@@ -100,7 +100,8 @@ std::optional<Values> ItemsOf(Builder& b, Value sequence) {
   } else if (length != 0) {
     return std::nullopt;
   }
-  for (auto edit = edits.rbegin(); edit != edits.rend(); ++edit) ApplyEdit(*edit, items);
+  std::ranges::reverse(edits);
+  for (Node edit : edits) ApplyEdit(edit, items);
   return items;
 }
 

@@ -118,6 +118,11 @@ Outcome Output(Node node, Builder& /*unused*/) {
 }
 
 bool IsLacking(Node node, const Options& options) {
+  // If and Loop take sequences only from opset 13 on.
+  if ((node.Is("If") || node.Is("Loop")) && options.opset.value_or(13) < 13) {
+    return std::ranges::any_of(
+        node.outputs(), [](Value output) { return output.facts().kind == ValueKind::kSequence; });
+  }
   const std::string_view op_type = node.op_type();
   const bool is_optional = op_type.starts_with("Optional");
   if (!node.schema() || (!is_optional && op_type.find("Sequence") == std::string_view::npos) ||

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -10,9 +11,8 @@
 namespace onnxmend::testing {
 namespace {
 
-// With axes of size 1, and then also with an empty batch.
-const std::vector<Sizes> kSizes = {{{"n", 2}, {"h", 5}, {"w", 7}}, {{"n", 1}, {"h", 1}, {"w", 3}}};
-const std::vector<Sizes> kWithEmpty = {kSizes[0], kSizes[1], {{"n", 0}, {"h", 2}, {"w", 2}}};
+Sizes Image(int64_t n, int64_t h, int64_t w) { return {{"n", n}, {"h", h}, {"w", w}}; }
+std::vector<Sizes> Images() { return {Image(2, 5, 7), Image(1, 1, 3)}; }
 
 Options AtOpset(int opset) { return {.opset = opset}; }
 
@@ -32,7 +32,7 @@ struct Case {
   bool takes_empty = false;
 };
 
-const std::vector<Case> kCases = {
+constexpr auto kCases = std::to_array<Case>({
     {"AffineGrid", 20,
      R"(g (float[n, 2, 3] t, float[n, 1, 4, w] x) => (float[n, 4, w, 2] y, float[n, 4, w, 2] z) {
       s = Shape(x)  y = AffineGrid(t, s)  z = AffineGrid <align_corners = 1> (t, s) })"},
@@ -92,13 +92,15 @@ const std::vector<Case> kCases = {
       x = Round(a)  y, i, j, c = Unique <sorted = 0> (x) })"},
     {"Unique", 11, R"(g (int64[n, w] x) => (int64[n, ?] y, int64[?] i, int64[w] j, int64[?] c) {
       y, i, j, c = Unique <axis = -1> (x) })"},
-};
+});
 
 TEST_CASE("a decomposition computes what ONNX Runtime's kernel does", "[decompose]") {
   const Case c = GENERATE(from_range(kCases));
   INFO(c.graph);
   const Model model = Parse(c.opset, c.graph);
-  CheckSameOutputs(model, Without(c.op_type, model), c.takes_empty ? kWithEmpty : kSizes);
+  std::vector<Sizes> sizes = Images();
+  if (c.takes_empty) sizes.push_back(Image(0, 2, 2));
+  CheckSameOutputs(model, Without(c.op_type, model), sizes);
 }
 
 TEST_CASE("GridSample is decomposed in every mode", "[decompose]") {
@@ -107,7 +109,7 @@ TEST_CASE("GridSample is decomposed in every mode", "[decompose]") {
       fmt::format(R"(<mode = "{}", padding_mode = "{}", align_corners = {}>)", mode,
                   GENERATE("zeros", "border", "reflection"), GENERATE(0, 1));
   INFO(attributes);
-  const std::vector<Sizes> sizes = {kSizes[0], {{"n", 1}, {"h", 2}, {"w", 3}}, kWithEmpty[2]};
+  const std::vector<Sizes> sizes = {Image(2, 5, 7), Image(1, 2, 3), Image(0, 2, 2)};
   const Model images = Parse(20,
                              "g (float[n, 2, h, w] x, float[n, w, 3, 2] g) => "
                              "(float[n, 2, w, 3] y) { y = GridSample " +
@@ -181,7 +183,7 @@ TEST_CASE("DeformConv without offsets is a Conv, on one axis too", "[decompose]"
   CheckSameOutputs(
       convolve("Conv <pads = [1, 0]> (x, k)"),
       Without("DeformConv", convolve("DeformConv <pads = [1, 0]> (x, k, o)"), For("tensorrt")),
-      kSizes);
+      Images());
 }
 
 TEST_CASE("Col2Im sums overlapping blocks at any size, and keeps NaN in its place", "[decompose]") {
@@ -206,8 +208,8 @@ TEST_CASE("MaxRoiPool handles boxes that are tiny, reversed, outside or absent",
   const Model mended = Without("MaxRoiPool", model);
   const Tensor boxes = Floats(
       {5, 5}, {0, 1, 1, 9, 5, 1, -7, -3, 40, 30, 1, 4, 4, 4, 4, 0, 8, 6, 2, 1, 1, 50, 50, 60, 60});
-  CheckSameOutputs(model, mended, kSizes, {{"boxes", boxes}});
-  CheckSameOutputs(model, mended, kSizes, {{"boxes", Floats({0, 5}, {})}});
+  CheckSameOutputs(model, mended, Images(), {{"boxes", boxes}});
+  CheckSameOutputs(model, mended, Images(), {{"boxes", Floats({0, 5}, {})}});
 }
 
 TEST_CASE("MaxUnpool counts its indices through the shape that it is given", "[decompose]") {
@@ -268,7 +270,7 @@ TEST_CASE("integer products stay exact beyond what float holds", "[decompose]") 
       y = MatMulInteger(a, k)
       z = ConvInteger <pads = [0, 1, 1, 0]> (x, f, zero)
     })");
-  CheckSameOutputs(model, Without("MatMulInteger", model, For("tensorrt")), {kSizes[0]},
+  CheckSameOutputs(model, Without("MatMulInteger", model, For("tensorrt")), {Image(2, 5, 7)},
                    {{"a", Tensor::FromInts(DType::kUint8, {2, 601}, {255})},
                     {"k", Tensor::FromInts(DType::kUint8, {601, 2}, {253})}});
 }

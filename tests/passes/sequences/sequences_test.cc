@@ -1,3 +1,5 @@
+#include <array>
+
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 
@@ -29,7 +31,7 @@ struct Case {
   const char* nodes;
 };
 
-const std::vector<Case> kCases = {
+constexpr auto kCases = std::to_array<Case>({
     {"edits at fixed places", 2, 0, R"(
       e = SequenceEmpty()  a = SequenceInsert(e, x)  m = Neg(x)  c = SequenceInsert(a, m, zero)
       xx = Concat <axis = 0> (x, x)  d = SequenceInsert(c, xx, back)  f = SequenceErase(d)
@@ -89,7 +91,7 @@ const std::vector<Case> kCases = {
       has = OptionalHasElement(o)
       y = If(has) <then_branch = t2 () => (float[?, ?] r) { r = OptionalGetElement(o) },
                    else_branch = e2 () => (float[?, ?] u) { u = Neg(x) }>)"},
-};
+});
 
 TEST_CASE("sequences and Optionals become tensors", "[sequences]") {
   const Case c = GENERATE(from_range(kCases));
