@@ -127,9 +127,6 @@ Arguments::Slot Arguments::FromInput(const Parameter& parameter, Value input) {
     const Attribute* value = producer.FindAttribute("value");
     return {&parameter, {}, value ? ToLiteral(*value) : std::nullopt};
   }
-  // Later exporters give an empty list of integers the type float.
-  if (parameter.type == Kind::kInt && parameter.is_list && input.shape() == Shape{0})
-    return {&parameter, {}, Tensor::FromInts(DType::kInt64, {0}, {})};
   return {&parameter, {input}};
 }
 

@@ -19,6 +19,8 @@ from samples import Array, Sample, load
 
 BATCH_SIZE = 100
 LEAST_LOWERED = 0.95
+# Their other results serve the gradient, and torch.nn.functional does not hand them out.
+FIRST_RESULT_ONLY = {"embedding_bag", "_embedding_bag", "_embedding_bag_forward_only"}
 
 Samples = dict[int, Sample]
 
@@ -113,6 +115,15 @@ def claimed_operators(command: Path) -> list[str]:
     return sorted(set(re.findall(r"^aten::(\w+)\(", listing, re.MULTILINE)))
 
 
+def samples_of(folder: Path, operator: str) -> list[Sample]:
+    """Those of its in-place form too."""
+    samples = load(folder, operator) + load(folder, f"{operator}_")
+    if operator in FIRST_RESULT_ONLY:
+        for sample in samples:
+            sample.results[1:] = [None] * (len(sample.results) - 1)
+    return samples
+
+
 def check_operator(checker: Checker, samples: Samples, static: bool, shown: int) -> Counter[str]:
     def check_all(chosen: Samples, dynamic: bool) -> Verdicts:
         verdicts = Verdicts()
@@ -166,9 +177,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         checker = Checker(options.command, options.target, Path(folder))
         for operator in operators:
-            name = operator.removeprefix("aten::")
-            samples = load(options.samples, name)
-            samples += load(options.samples, f"{name}_")
+            samples = samples_of(options.samples, operator.removeprefix("aten::"))
             if not samples:
                 without_samples.append(operator)
                 continue
