@@ -8,6 +8,7 @@
 
 #include "cli/monitor.h"
 #include "cli/streams.h"
+#include "onnxmend/capabilities.h"
 #include "onnxmend/foreign.h"
 
 namespace onnxmend::cli {
@@ -129,6 +130,17 @@ absl::StatusOr<ExitStatus> RunShow(const Request& request) {
 absl::StatusOr<ExitStatus> RunPasses(const Request& /*unused*/) {
   const Registry registry = BuiltinPasses();
   for (const Pass& pass : registry.passes()) fmt::print("{:<22}{}\n", pass.name, pass.summary);
+  return kNoKnownBlocker;
+}
+
+absl::StatusOr<ExitStatus> RunTargets(const Request& request) {
+  std::optional<Target> target;
+  if (!request.input.empty()) {
+    const absl::StatusOr<Target> parsed = Target::Parse(request.input);
+    if (!parsed.ok()) return parsed.status();
+    target = *parsed;
+  }
+  fmt::print("{}", DescribeTargets(target));
   return kNoKnownBlocker;
 }
 

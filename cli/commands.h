@@ -34,5 +34,6 @@ absl::StatusOr<ExitStatus> RunVerify(const Request& request);
 absl::StatusOr<ExitStatus> RunOps(const Request& request);
 absl::StatusOr<ExitStatus> RunShow(const Request& request);
 absl::StatusOr<ExitStatus> RunPasses(const Request& request);
+absl::StatusOr<ExitStatus> RunTargets(const Request& request);
 
 }  // namespace onnxmend::cli

@@ -181,6 +181,8 @@ int Main(int argc, char** argv) {
   show.add_flag("--dot", request.show.dot, "For Graphviz: pipe it into `dot -Tsvg`");
 
   add("passes", "List the passes, in the order in which they run", RunPasses);
+  add("targets", "List the targets' releases and rules, with the runtimes' messages", RunTargets)
+      .add_option("target", request.input, "Only those of this target");
 
   try {
     app.parse(argc, argv);

@@ -32,6 +32,8 @@ Pass FixLiteralInputs();
 Pass InsertCasts();
 Pass SupplyKernels();
 Pass WidenUint8();
+Pass ComputeInFloat32();
+Pass RetreatOpset();
 Pass MeetRestrictions();
 Pass SpellOutDefaults();
 

@@ -2,7 +2,8 @@
 
 The runtime is the release that this Python imports. A case is a folder in ONNX's test layout:
 model.onnx, test_data_set_N/, and perhaps a case.json with `flags`, `atol` and `rtol`. Each is
-judged as it is and after `onnxmend fix`. In OpenVINO, the repaired model's values are compared too.
+judged as it is and after `onnxmend fix`. In OpenVINO, the values are compared too, if the
+repaired model has no known blocker.
 """
 
 import argparse
@@ -24,7 +25,7 @@ import onnx
 
 # Why the model does not load, and how its values differ. Empty if all is well.
 Verdict = tuple[str, str]
-SECONDS_PER_MODEL = 120
+SECONDS_PER_MODEL = 60
 
 # Importing OpenVINO would also import its converter, which reports usage statistics.
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
@@ -51,10 +52,12 @@ def difference(compiled: Any, case: Path) -> str:
     rtol, atol = settings(case).get("rtol", 1e-3), settings(case).get("atol", 1e-5)
     for data in sorted(case.glob("test_data_set_*")):
         given = [tensor.copy() for tensor in read_tensors(data, "input")]
-        feeds = dict(enumerate(given))
-        if len(compiled.inputs) != len(given):
-            used = {name for port in compiled.inputs for name in port.get_names()}
-            feeds = {v.name: x for v, x in zip(inputs, given, strict=True) if v.name in used}
+        # OpenVINO drops unused inputs, and may rename one that passes straight to an output.
+        by_name = {value.name: x for value, x in zip(inputs, given, strict=True)}
+        feeds = {
+            i: by_name.get(port.get_node().get_friendly_name(), given[i])
+            for i, port in enumerate(compiled.inputs)
+        }
         results = compiled(feeds).to_tuple()
         for got, want in zip(results, read_tensors(data, "output"), strict=True):
             if got.shape != want.shape:
@@ -125,7 +128,9 @@ class Runtime:
 
 
 def refusals(command: list[str], model: Path) -> list[str]:
-    done = subprocess.run([command[0], "check", model, "--json", *command[1:]], capture_output=True)
+    done = subprocess.run(
+        [command[0], "check", model, "--json", "--passes=none", *command[1:]], capture_output=True
+    )
     if done.returncode not in (0, 1):
         return [f"error: {done.stderr.decode().strip()}"]
     findings = json.loads(done.stdout)["findings"]
@@ -136,7 +141,8 @@ def measure(runtime: Runtime, onnxmend: str, case: Path, repaired: Path) -> Coun
     command = [onnxmend, "--target", runtime.target]
     repaired.unlink(missing_ok=True)
     flags = settings(case).get("flags", [])
-    subprocess.run([onnxmend, "fix", case / "model.onnx", "-qo", repaired, *command[1:], *flags])
+    fix = [onnxmend, "fix", case / "model.onnx", "-qo", repaired, *command[1:], *flags]
+    is_clear = subprocess.run(fix).returncode == 0
     counts: Counter[str] = Counter()
     for stage, model in (("before", case / "model.onnx"), ("after", repaired)):
         counts[f"{stage}: models"] += 1
@@ -148,7 +154,7 @@ def measure(runtime: Runtime, onnxmend: str, case: Path, repaired: Path) -> Coun
         counts[f"{stage}: agree"] += bool(found) == bool(error)
         if bool(found) != bool(error):
             print(stage, case.name, f"MISSED {error[-300:]}" if error else f"LOADS {found[0]}")
-        if stage == "after" and runtime.name == "openvino" and not error:
+        if stage == "after" and runtime.name == "openvino" and is_clear and not error:
             outcome = values if values == "not compared" else "differ" if values else "match"
             counts[f"values: {outcome}"] += 1
             if outcome == "differ":

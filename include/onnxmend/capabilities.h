@@ -3,11 +3,13 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "onnxmend/ir.h"
+#include "onnxmend/options.h"
 #include "onnxmend/report.h"
 #include "onnxmend/schema.h"
 #include "onnxmend/target.h"
@@ -40,13 +42,8 @@ class Kernels {
   int table_;
 };
 
-struct Release {
-  // It stands for all versions up to the next release's.
-  Target first;
-  bool has_kernel_table = false;
-};
-
-std::vector<Release> KnownReleases();
+// Oldest first, for each runtime.
+std::vector<Target> KnownReleases();
 
 struct RuleInfo {
   std::string_view id;
@@ -59,6 +56,14 @@ struct RuleInfo {
   std::string targets;
 };
 
-std::vector<RuleInfo> KnownRules();
+// Those of one target, or all. Runtimes that take one fault differently each have an entry.
+std::vector<RuleInfo> KnownRules(const std::optional<Target>& target = std::nullopt);
+
+// The releases and rules, as Markdown tables.
+std::string DescribeTargets(const std::optional<Target>& target = std::nullopt);
+
+// Whether the target's rule of this name finds fault with the node, be it only as a warning. By
+// this, a repair shares its condition with the rule. Not for the rules about shape tensors.
+bool BreaksRule(Node node, std::string_view id, const Model& model, const Options& options);
 
 }  // namespace onnxmend

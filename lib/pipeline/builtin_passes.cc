@@ -29,8 +29,11 @@ Registry BuiltinPasses() {
   registry.Add(LegalizePools());
   registry.Add(NormalizeRoiAlign());
   registry.Add(SpellOutDefaults());
+  registry.Add(MeetRestrictions());
   registry.Add(WidenUint8());
+  registry.Add(ComputeInFloat32());
   registry.Add(SupplyKernels());
+  registry.Add(RetreatOpset());
 
   // Last, so that the repairs meet the forms that exporters write.
   registry.Add(SimplifySizes());

@@ -29,8 +29,8 @@ std::optional<Model> AsTargetSeesIt(const Model& model, const Options& options) 
   return copy;
 }
 
-TracedFinding MakeFinding(const Rule& rule, Node node, std::string detail) {
-  Finding finding{.severity = rule.severity,
+TracedFinding MakeFinding(const Rule& rule, const Target& target, Node node, std::string detail) {
+  Finding finding{.severity = SeverityFor(rule, target),
                   .rule = std::string(rule.id),
                   .title = std::string(rule.title),
                   .runtime_message = std::string(rule.message),
@@ -44,13 +44,17 @@ TracedFinding MakeFinding(const Rule& rule, Node node, std::string detail) {
   return {finding, node.impl()->origin.get()};
 }
 
+}  // namespace
+
 bool Concerns(const Rule& rule, Node node) {
   if (rule.op_types.empty()) return true;
   return node.impl()->well_formed && node.domain().empty() &&
          std::ranges::count(rule.op_types, node.op_type()) > 0;
 }
 
-}  // namespace
+Severity SeverityFor(const Rule& rule, const Target& target) {
+  return !rule.is_confirmed || rule.is_confirmed(target) ? rule.severity : Severity::kWarning;
+}
 
 const Rules& AllRules() {
   static const Rules* const rules = [] {
@@ -63,7 +67,11 @@ const Rules& AllRules() {
     AddDetectionRules(*all);
     AddPoolingRules(*all);
     AddTensorRTRules(*all);
-    AddOnnxRuntimeRules(*all);
+    AddKernelRules(*all);
+    AddTypeRules(*all);
+    AddRestrictionRules(*all);
+    AddMisreadingRules(*all);
+    AddOpenVINORules(*all);
     return all;
   }();
   return *rules;
@@ -84,13 +92,13 @@ std::vector<TracedFinding> Trace(const Model& model, const Options& options, Rul
     if (rule.applies && !rule.applies(options.target)) continue;
     if (rule.check_model) {
       if (Detail detail = rule.check_model({model, options, options.target, {}})) {
-        findings.push_back(MakeFinding(rule, {}, *std::move(detail)));
+        findings.push_back(MakeFinding(rule, options.target, {}, *std::move(detail)));
       }
       continue;
     }
     for (Node node : nodes) {
       if (Detail detail = Concerns(rule, node) ? rule.check_node(node, survey) : std::nullopt) {
-        findings.push_back(MakeFinding(rule, node, *std::move(detail)));
+        findings.push_back(MakeFinding(rule, options.target, node, *std::move(detail)));
       }
     }
   }

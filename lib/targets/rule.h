@@ -38,6 +38,8 @@ struct Rule {
   std::string_view source;
   // Null for every target.
   bool (*applies)(const Target&) = nullptr;
+  // For the targets that it applies to and is not confirmed for, it only warns. Null for none.
+  bool (*is_confirmed)(const Target&) = nullptr;
 
   // Standard operators, whose nodes are checked only if they fit their schema. If empty, all nodes.
   std::vector<std::string_view> op_types;
@@ -50,6 +52,9 @@ struct Rule {
 using Rules = std::vector<Rule>;
 
 const Rules& AllRules();
+// Whether `check_node` may be asked about this node.
+bool Concerns(const Rule& rule, Node node);
+Severity SeverityFor(const Rule& rule, const Target& target);
 
 void AddStandardRules(Rules& rules);
 void AddStructureRules(Rules& rules);

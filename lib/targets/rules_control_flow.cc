@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "lib/targets/rule.h"
+#include "lib/targets/runtime_rules.h"
 #include "onnxmend/analysis.h"
 
 namespace onnxmend {
@@ -65,30 +65,28 @@ Detail ChangingShape(Node node, const Survey& /*unused*/) {
 }  // namespace
 
 void AddControlFlowRules(Rules& rules) {
-  auto needs_even_ifs = [](const Target& target) { return target.needs_equal_branch_ranks(); };
-  const std::string_view message = "IIfConditionalOutputLayer inputs must have the same shape";
-  const std::string_view source = "NvInfer.h, IIfConditional::addOutput; OpenVINO's op/if.cpp";
+  const Reaction tensorrt = {OnTensorRT, kHeader,
+                             "IIfConditionalOutputLayer inputs must have the same shape"};
+  const Reaction openvino =
+      OpenVINORefuses("CPU plug-in doesn't support If operation with dynamic rank");
   rules.push_back({.id = "if-types",
                    .title = "If whose branches differ in type",
                    .message = "Mismatched tensor element type",
                    .source = "the ONNX standard",
                    .op_types = {"If"},
                    .check_node = MixedTypes});
-  rules.push_back({.id = "uneven-if",
-                   .title = "If whose branches differ in shape",
-                   .message = message,
-                   .source = source,
-                   .applies = needs_even_ifs,
-                   .op_types = {"If"},
-                   .check_node = Uneven});
-  rules.push_back({.id = "maybe-uneven-if",
-                   .title = "If whose branches may differ in shape",
-                   .severity = Severity::kWarning,
-                   .message = message,
-                   .source = source,
-                   .applies = needs_even_ifs,
-                   .op_types = {"If"},
-                   .check_node = MaybeUneven});
+  AddRule(rules,
+          {.id = "uneven-if",
+           .title = "If whose branches differ in shape",
+           .op_types = {"If"},
+           .check_node = Uneven},
+          {tensorrt, openvino});
+  AddRule(rules,
+          {.id = "maybe-uneven-if",
+           .title = "If whose branches may differ in shape",
+           .op_types = {"If"},
+           .check_node = MaybeUneven},
+          {AsWarning(tensorrt), AsWarning(openvino)});
   rules.push_back({.id = "growing-loop",
                    .title = "Loop whose carried value changes shape",
                    .source = "onnx-tensorrt, docs/operators.md",

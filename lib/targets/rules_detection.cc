@@ -1,5 +1,5 @@
 // RoiAlign and NonMaxSuppression.
-#include "lib/targets/rule.h"
+#include "lib/targets/runtime_rules.h"
 
 namespace onnxmend {
 namespace {
@@ -72,6 +72,7 @@ void AddDetectionRules(Rules& rules) {
                    .severity = Severity::kMisread,
                    .source = "onnx-tensorrt, onnxOpImporters.cpp; NvInfer.h",
                    .applies = OnTensorRT,
+                   .is_confirmed = OnTensorRTBefore<11, 2>,
                    .op_types = {"NonMaxSuppression"},
                    .check_node = ImplicitThreshold});
 }

@@ -5,7 +5,7 @@
 
 #include "lib/ir/storage.h"
 #include "lib/targets/foreign.h"
-#include "lib/targets/rule.h"
+#include "lib/targets/runtime_rules.h"
 #include "onnxmend/schema.h"
 
 namespace onnxmend {
@@ -34,9 +34,32 @@ Detail Impossible(Node node, const Survey& /*unused*/) {
   return DetailIf(!node.impl()->failure.empty() && !node.graph().parent(), node.impl()->failure);
 }
 
+// OpenVINO sees through a sequence that is only built, and read at constant positions.
+bool IsOnlyIndexed(Value sequence) {
+  const Node maker = sequence.producer();
+  return (maker.Is("SequenceConstruct") ||
+          (maker.Is("SplitToSequence") && maker.input(0).static_shape())) &&
+         !sequence.is_output() && std::ranges::all_of(sequence.uses(), [](Use use) {
+           return use.node.Is("SequenceAt") && use.node.input(1).is_literal();
+         });
+}
+
 Detail Unsupported(Node node, const Survey& survey) {
-  if (!node.schema() || survey.target.Supports(node.op_type())) return std::nullopt;
-  return fmt::format("{} has no {}", survey.target.name(), node.op_type());
+  const Target& target = survey.target;
+  if (!node.schema()) return std::nullopt;
+  // ONNX Runtime has the operators for classical machine learning, and none of the previews.
+  const bool is_there = node.domain().empty()
+                            ? target.Supports(node.op_type())
+                            : target.IsOnnxRuntime() && node.domain() == "ai.onnx.ml";
+  if (is_there ||
+      (OnOpenVINO(target) && IsOnlyIndexed(node.Is("SequenceAt") ? node.input(0) : node.output())))
+    return std::nullopt;
+  return fmt::format("{} has no {}", target.name(), node.op_type());
+}
+
+Detail HasFunctions(const Survey& survey) {
+  return DetailIf(survey.model.has_functions() && !survey.target.takes_functions(),
+                  "the model has local functions");
 }
 
 Detail OpsetOutOfRange(const Survey& survey) {
@@ -45,6 +68,19 @@ Detail OpsetOutOfRange(const Survey& survey) {
   return DetailIf(opset != 0 && (opset < target.min_opset() || opset > target.max_opset()),
                   fmt::format("the model has opset {}; {} reads {} to {}", opset, target.name(),
                               target.min_opset(), target.max_opset()));
+}
+
+// ONNX Runtime loads an older model if it has kernels for its nodes, which is another rule's
+// matter.
+template <bool kIsOlder>
+Detail OpsetBeyondOnnxRuntime(const Survey& survey) {
+  const bool is_older = survey.model.opset() < survey.target.min_opset();
+  return is_older == kIsOlder ? OpsetOutOfRange(survey) : std::nullopt;
+}
+
+Detail MachineLearningOpset(const Survey& survey) {
+  const int opset = survey.model.opset("ai.onnx.ml");
+  return DetailIf(opset > 3, fmt::format("the model has opset {} of ai.onnx.ml", opset));
 }
 
 Detail IrVersionTooNew(const Survey& survey) {
@@ -65,7 +101,8 @@ void AddStandardRules(Rules& rules) {
                    .check_node = Malformed});
   rules.push_back({.id = "wrong-type",
                    .title = "input of a type that the operator does not take",
-                   .message = "Type Error: Type parameter (T) bound to different types",
+                   .message = "Type Error: Type parameter (T) of Optype ... bound to different "
+                              "types; Type Error: Type ... of input parameter ... is invalid",
                    .source = standard,
                    .check_node = IllTyped});
   rules.push_back({.id = "impossible-shape",
@@ -73,20 +110,45 @@ void AddStandardRules(Rules& rules) {
                    .message = "[ShapeInferenceError]",
                    .source = standard,
                    .check_node = Impossible});
-  rules.push_back({.id = "unsupported-operator",
-                   .title = "operator that the target lacks",
-                   .message = "Plugin not found",
-                   .source = "onnx-tensorrt, docs/operators.md",
-                   .check_node = Unsupported});
-  rules.push_back({.id = "opset",
-                   .title = "opset that the target does not read",
-                   .message = "official support for domain ai.onnx is till opset",
-                   .source = "each runtime's compatibility table",
-                   .check_model = OpsetOutOfRange});
+  const std::string_view no_plugin = "Plugin not found; could not find plugin";
+  const Reaction no_conversion = OpenVINORefuses(
+      "OpenVINO does not support the following ONNX operations; No conversion rule found for "
+      "operations");
+  AddRule(rules,
+          {.id = "unsupported-operator",
+           .title = "operator that the target lacks",
+           .check_node = Unsupported},
+          {{OnOnnxRuntime, kOnnxRuntimeRun, "is not a registered function/op"},
+           {OnTensorRT, kOperatorList, no_plugin, Severity::kRefused, OnTensorRTBefore<11, 5>},
+           no_conversion});
+  AddRule(
+      rules, {.id = "local-functions", .title = "local functions", .check_model = HasFunctions},
+      {{OnTensorRTBefore<10, 0>, "onnx-tensorrt, docs/Changelog.md", no_plugin}, no_conversion});
+  Rule opset = {.id = "opset",
+                .title = "opset that the target does not read",
+                .check_model = OpsetOutOfRange};
+  // TensorRT and OpenVINO read a newer opset by the old rules, and drop what those don't know.
+  AddRule(rules, opset, {{OnTensorRT, kOperatorList, "", Severity::kMisread}, OpenVINOMisreads()});
+  opset.check_model = OpsetBeyondOnnxRuntime<false>;
+  AddRule(rules, opset,
+          {{OnOnnxRuntime, "ONNX Runtime's compatibility table",
+            "official support for domain ai.onnx is till opset"}});
+  AddRule(
+      rules,
+      {.id = "old-opset", .title = "opset below 7", .check_model = OpsetBeyondOnnxRuntime<true>},
+      {AsWarning({OnOnnxRuntime, kOnnxRuntimeRun,
+                  "support for models stamped with opset version 7 or above"})});
+  AddRule(rules,
+          {.id = "ml-opset",
+           .title = "opset of ai.onnx.ml above 3",
+           .check_model = MachineLearningOpset},
+          {{OnOldOnnxRuntime, kOldOnnxRuntimeRun,
+            "official support for domain ai.onnx.ml is till opset"}});
   rules.push_back({.id = "ir-version",
                    .title = "IR version that the target does not read",
                    .message = "Unsupported model IR version",
                    .source = "ONNX Runtime's compatibility table",
+                   .applies = OnOnnxRuntime,
                    .check_model = IrVersionTooNew});
 }
 

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 #include <vector>
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
+
+#include "onnxmend/capabilities.h"
 
 namespace onnxmend {
 namespace {
@@ -45,6 +46,7 @@ constexpr auto kReleases = std::to_array<Release>({
     {Runtime::kTensorRT, {11, 5}, 9, 25, kAnyIrVersion},
     {Runtime::kOpenVINO, {2022, 1}, 1, 16, kAnyIrVersion},
     {Runtime::kOpenVINO, {2025, 4}, 1, 23, kAnyIrVersion},
+    {Runtime::kOpenVINO, {2026, 5}, 1, 24, kAnyIrVersion},
 });
 
 struct Family {
@@ -55,7 +57,24 @@ struct Family {
 
 constexpr auto kFamilies = std::to_array<Family>({{"onnxruntime", Runtime::kOnnxRuntime, {1, 26}},
                                                   {"tensorrt", Runtime::kTensorRT, {10, 15}},
-                                                  {"openvino", Runtime::kOpenVINO, {2025, 4}}});
+                                                  {"openvino", Runtime::kOpenVINO, {2026, 5}}});
+
+// The releases that the manual speaks of. A later one is taken to be like the last.
+struct Series {
+  std::string_view name;
+  int first_minor;
+  int last_minor;
+};
+
+constexpr auto kSeries = std::to_array<Series>({{"onnxruntime-1", 7, 30},
+                                                {"tensorrt-8", 6, 6},
+                                                {"tensorrt-10", 0, 16},
+                                                {"tensorrt-11", 0, 5},
+                                                {"openvino-2022", 1, 3},
+                                                {"openvino-2023", 0, 3},
+                                                {"openvino-2024", 0, 6},
+                                                {"openvino-2025", 0, 4},
+                                                {"openvino-2026", 0, 5}});
 
 const Release* FindRelease(const Target& target) {
   const Release* found = nullptr;
@@ -63,60 +82,6 @@ const Release* FindRelease(const Target& target) {
     if (release.runtime == target.runtime() && release.since <= target.version()) found = &release;
   }
   return found;
-}
-
-constexpr Version kNever = {INT32_MAX, 0};
-
-// The version from which TensorRT has an operator.
-Version InTensorRTSince(std::string_view op_type) {
-  static constexpr auto kLate =
-      std::to_array<std::pair<std::string_view, Version>>({{"CastLike", {10, 0}},
-                                                           {"Gelu", {10, 0}},
-                                                           {"Hardmax", {10, 0}},
-                                                           {"Mish", {10, 0}},
-                                                           {"DeformConv", {10, 1}},
-                                                           {"BlackmanWindow", {10, 4}},
-                                                           {"HammingWindow", {10, 4}},
-                                                           {"HannWindow", {10, 4}},
-                                                           {"STFT", {10, 5}},
-                                                           {"GroupNormalization", {10, 9}},
-                                                           {"Attention", {10, 14}},
-                                                           {"RMSNormalization", {10, 15}},
-                                                           {"RotaryEmbedding", {10, 15}},
-                                                           {"TensorScatter", {10, 15}},
-                                                           {"Swish", {11, 0}},
-                                                           {"DFT", {11, 2}}});
-  static constexpr auto kMissing = std::to_array<std::string_view>({"AffineGrid",
-                                                                    "Bernoulli",
-                                                                    "BitShift",
-                                                                    "CenterCropPad",
-                                                                    "Col2Im",
-                                                                    "Compress",
-                                                                    "ConcatFromSequence",
-                                                                    "ConvInteger",
-                                                                    "Det",
-                                                                    "DynamicQuantizeLinear",
-                                                                    "ImageDecoder",
-                                                                    "MatMulInteger",
-                                                                    "MaxRoiPool",
-                                                                    "MaxUnpool",
-                                                                    "MelWeightMatrix",
-                                                                    "Multinomial",
-                                                                    "NegativeLogLikelihoodLoss",
-                                                                    "QLinearConv",
-                                                                    "QLinearMatMul",
-                                                                    "RegexFullMatch",
-                                                                    "SoftmaxCrossEntropyLoss",
-                                                                    "SplitToSequence",
-                                                                    "TfIdfVectorizer",
-                                                                    "Unique"});
-  for (std::string_view prefix : {"Sequence", "Optional", "String", "Bitwise"}) {
-    if (op_type.starts_with(prefix)) return kNever;
-  }
-  for (auto [name, since] : kLate) {
-    if (name == op_type) return since;
-  }
-  return std::ranges::count(kMissing, op_type) > 0 ? kNever : Version();
 }
 
 }  // namespace
@@ -152,17 +117,19 @@ std::string Target::name() const {
 int Target::min_opset() const { return FindRelease(*this)->min_opset; }
 int Target::max_opset() const { return FindRelease(*this)->max_opset; }
 int64_t Target::max_ir_version() const { return FindRelease(*this)->max_ir_version; }
-bool Target::takes_functions() const { return !IsTensorRTBefore({10, 0}); }
+bool Target::takes_functions() const {
+  return runtime_ != Runtime::kOpenVINO && !IsTensorRTBefore({10, 0});
+}
 bool Target::needs_equal_branch_ranks() const { return !IsOnnxRuntime(); }
 bool Target::needs_equal_branch_shapes() const { return IsTensorRTBefore({10, 11}); }
 
-bool Target::Supports(std::string_view op_type) const {
-  return !IsTensorRTBefore(InTensorRTSince(op_type));
-}
-
-bool Target::CanComputeShapeWith(std::string_view op_type) const {
-  if (op_type == "GatherND" || op_type == "GatherElements") return !IsTensorRTBefore({10, 4});
-  return !IsTensorRT() || (!op_type.starts_with("Scatter") && op_type != "OneHot");
+std::vector<Target> KnownReleases() {
+  std::vector<Target> targets;
+  for (const Series& series : kSeries) {
+    for (int minor = series.first_minor; minor <= series.last_minor; ++minor)
+      targets.push_back(*Target::Parse(fmt::format("{}.{}", series.name, minor)));
+  }
+  return targets;
 }
 
 }  // namespace onnxmend

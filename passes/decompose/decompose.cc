@@ -21,7 +21,8 @@ bool IsRefusedAttention(Node node, const Goal& goal) {
   if (!goal.target.IsTensorRT()) return false;
   const bool has_cache = node.input(4) || node.input(5) || node.input(6);
   const bool has_extras = node.output(1) || node.output(2) || node.output(3);
-  return node.input(0).rank() == 3 || has_cache || has_extras || node.GetFloat("softcap", 0) != 0;
+  return node.input(0).rank() == 3 || has_cache || has_extras || node.GetFloat("softcap", 0) != 0 ||
+         node.FindAttribute("softmax_precision");
 }
 
 const Decompositions& Table() {
@@ -74,18 +75,9 @@ Outcome Decompose(Node node, Builder& b, const Goal& goal) {
   return is_listed ? found->second.rewrite(node, b) : ByDefinition(node, b);
 }
 
-// TensorRT knows the modes only by their names of opset 16, and takes any other for "nearest".
-Outcome OmitLinearMode(Node node, Builder& b) {
-  if (!b.target().IsTensorRT() || node.opset() < 20 || node.GetString("mode", "") != "linear")
-    return NoMatch();
-  node.RemoveAttribute("mode");
-  return Updated();
-}
-
 absl::StatusOr<bool> Run(PassContext& context) {
   const Goal goal = GoalOf(context);
-  return context.Apply({{{}, "", [&](Node node, Builder& b) { return Decompose(node, b, goal); }},
-                        {{"GridSample"}, "GridSample left to its default mode", OmitLinearMode}});
+  return context.Apply({{{}, "", [&](Node node, Builder& b) { return Decompose(node, b, goal); }}});
 }
 
 }  // namespace

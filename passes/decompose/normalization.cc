@@ -37,7 +37,7 @@ Outcome LayerNormalization(Node node, Builder& b) {
 }
 
 bool HasRefusedStatistics(Node node, const Goal& goal) {
-  return goal.target.IsTensorRT() && (node.output(1) || node.output(2));
+  return !goal.target.IsOnnxRuntime() && (node.output(1) || node.output(2));
 }
 
 Outcome RmsNormalization(Node node, Builder& b) {

@@ -153,7 +153,10 @@ Outcome MaxUnpool(Node node, Builder& b) {
 }  // namespace
 
 void AddPatches(Decompositions& table) {
-  table["Col2Im"] = {Col2Im};
+  table["Col2Im"] = {Col2Im, [](Node node, const Goal& goal) {
+                       return goal.target.runtime() == Runtime::kOpenVINO &&
+                              node.output().rank() != 4;
+                     }};
   table["MaxRoiPool"] = {MaxRoiPool};
   table["MaxUnpool"] = {MaxUnpool};
 }

@@ -97,6 +97,10 @@ Outcome Stft(Node node, Builder& b) {
   return b.Op("DFT", {frames}, {{"axis", 2}, {"onesided", onesided}});
 }
 
+bool IsRefusedDft(Node node, const Goal& goal) {
+  return goal.target.runtime() == Runtime::kOpenVINO && node.GetInt("onesided", 0) != 0;
+}
+
 bool IsRefusedStft(Node node, const Goal& goal) {
   const Value signal = node.input(0);
   const bool is_complex = signal.rank() == 3 && DimsOf(signal)[2] == 2;
@@ -140,7 +144,7 @@ Outcome MelWeightMatrix(Node node, Builder& b) {
 }  // namespace
 
 void AddSignal(Decompositions& table) {
-  table["DFT"] = {Dft};
+  table["DFT"] = {Dft, IsRefusedDft};
   table["MelWeightMatrix"] = {MelWeightMatrix};
   table["STFT"] = {Stft, IsRefusedStft};
 }

@@ -1,14 +1,16 @@
-// Where the target's default differs from the standard's, the standard's is written out.
+// Where the target would ignore a setting, or has another default, the meaning is written out.
 #include <limits>
 
+#include "passes/legalize/remedies.h"
+#include "passes/legalize/widening.h"
 #include "passes/passes.h"
 
 namespace onnxmend {
+namespace legalize {
 namespace {
 
 // TensorRT's default of 0 drops boxes whose score is negative.
 Outcome ScoreThreshold(Node node, Builder& b) {
-  if (!b.target().IsTensorRT() || node.input(4)) return NoMatch();
   if (!node.input(2)) node.SetInput(2, b.Vector({0}));
   if (!node.input(3)) node.SetInput(3, b.Cast(Ints{0}, DType::kFloat32));
   node.SetInput(4, b.Constant(Tensor::FromFloats(DType::kFloat32, {1},
@@ -16,12 +18,61 @@ Outcome ScoreThreshold(Node node, Builder& b) {
   return Updated();
 }
 
+Outcome SliceShape(Node node, Builder& b) {
+  return b.ShapeOf(node.input(0), node.GetInt("start", 0), node.GetInt("end", INT64_MAX));
+}
+
+Outcome SumOfNoAxes(Node node, Builder& b) { return b.Op("Identity", {node.input(0)}); }
+
+// Linear is the default under both its names. Cubic needs an older opset: see retreat-opset.
+Outcome OmitMode(Node node, Builder& /*unused*/) {
+  Require(node.GetString("mode", "") == "linear", "it needs an opset from 16 to 19");
+  node.RemoveAttribute("mode");
+  return Updated();
+}
+
+Outcome Sort(Node node, Builder& /*unused*/) {
+  node.RemoveAttribute("sorted");
+  return Updated();
+}
+
+Outcome MaxWithZero(Node node, Builder& b) { return b.Max(node.input(0), 0); }
+
+// Without its remainder, the dividend gives the same quotient in floats as in integers.
+Outcome DivideEvenly(Node node, Builder& b) {
+  const Value x = node.input(0);
+  return (x - b.Op("Mod", {x, node.input(1)}, {{"fmod", 1}})) / node.input(1);
+}
+
+// The masked boxes get no samples, and so average 0 / 0. Their sizes are rounded as RoiAlign's are.
+Outcome MaskEmptyBoxes(Node node, Builder& b) {
+  const Value corners = node.input(1) * node.GetFloat("spatial_scale", 1) - 0.5;
+  const Value sizes = b.Slice(corners, 1, 2, 4) - b.Slice(corners, 1, 0, 2);
+  const Value is_empty = b.Unsqueeze(b.Reduce("ReduceMin", sizes, {1}) <= 0, {1, 2, 3});
+  return b.Where(is_empty, 0, Recompute(node, b, node.inputs())[0]);
+}
+
 }  // namespace
+}  // namespace legalize
 
 Pass SpellOutDefaults() {
-  return PatternPass(
+  using namespace legalize;  // NOLINT(google-build-using-namespace)
+  return RemedyPass(
       "spell-out-defaults", "Writes out what the target would otherwise read differently.",
-      {{{"NonMaxSuppression"}, "NonMaxSuppression given its score threshold", ScoreThreshold}});
+      {{"implicit-score-threshold",
+        {"NonMaxSuppression"},
+        "NonMaxSuppression given its score threshold",
+        ScoreThreshold},
+       {"shape-range", {"Shape"}, "Shape's start and end made a Slice", SliceShape},
+       {"empty-reduction", {"ReduceSum"}, "ReduceSum over no axes removed", SumOfNoAxes},
+       {"grid-sample-mode", {"GridSample"}, "GridSample's mode left to the default", OmitMode},
+       {"unsorted-top-k", {"TopK"}, "TopK made to sort", Sort},
+       {"integer-relu", {"Relu"}, "Relu of integers made a Max", MaxWithZero},
+       {"fused-division", {"Div"}, "integer Div freed of its remainder", DivideEvenly},
+       {"empty-boxes", {"RoiAlign"}, "RoiAlign's empty boxes set to zero", MaskEmptyBoxes},
+       {"recurrent-layout", {"GRU", "LSTM", "RNN"}, "recurrent layer transposed", PutTimeFirst},
+       {"uncounted-scan", {"Loop"}, "Loop given its trip count", CountTrips},
+       {"dynamic-scan", {"Loop"}, "Loop given its trip count", CountTrips}});
 }
 
 }  // namespace onnxmend

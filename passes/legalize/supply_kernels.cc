@@ -1,6 +1,7 @@
 // ONNX Runtime has kernels for only some of the types and opsets that the standard allows.
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "passes/legalize/widening.h"
 #include "passes/passes.h"
@@ -157,43 +158,19 @@ Outcome Supply(Node node, Builder& b, const Kernels& kernels) {
   Decline("no type that has a kernel holds all its values; cast its inputs in the source model");
 }
 
-// The highest opset, up to `opset`, in which each operator has kernels if it has any below.
-int OpsetWithKernels(const Model& model, const Kernels& kernels, int opset, int lowest) {
-  const int highest = opset;
-  for (Node node : model.graph().AllNodes()) {
-    const Schema* schema = node.schema() ? FindSchema(node.op_type(), highest) : nullptr;
-    if (!schema || !node.domain().empty() || schema->has_definition || kernels.Has(*schema))
-      continue;
-    for (int older = schema->since_version - 1; older >= lowest; --older) {
-      schema = FindSchema(node.op_type(), older);
-      if (!schema || !kernels.Has(*schema)) continue;
-      opset = std::min(opset, older);
-      break;
-    }
-  }
-  return opset;
-}
-
 absl::StatusOr<bool> Run(PassContext& context) {
-  const Target& target = context.target();
-  // A model for TensorRT is compared with what ONNX Runtime computes, so it should run there too.
-  if (!target.IsOnnxRuntime() && !target.IsTensorRT()) return false;
-  const Kernels kernels(target.IsOnnxRuntime() ? target.version() : Target().version());
-
-  const int opset = std::min(context.model().opset(), target.max_opset());
-  const int lower = OpsetWithKernels(context.model(), kernels, opset, target.min_opset());
-  if (lower < opset && !context.options().opset) context.RequestOpset(lower);
+  const std::optional<Kernels> kernels = KernelsFor(context.target());
+  if (!kernels) return false;
   return context.Apply({{{},
                          "node without a kernel written with others",
-                         [&](Node node, Builder& b) { return Supply(node, b, kernels); }}});
+                         [&](Node node, Builder& b) { return Supply(node, b, *kernels); }}});
 }
 
 }  // namespace
 }  // namespace legalize
 
 Pass SupplyKernels() {
-  return {"supply-kernels",
-          "Computes in another type, form or opset what ONNX Runtime has no kernel for.",
+  return {"supply-kernels", "Computes in another type or form what ONNX Runtime has no kernel for.",
           legalize::Run};
 }
 

@@ -61,6 +61,11 @@ Value KeepEmptyExtremum(Node node, Builder& b, Value result) {
 
 }  // namespace
 
+std::optional<Kernels> KernelsFor(const Target& target) {
+  if (target.IsOnnxRuntime()) return Kernels(target.version());
+  return target.IsTensorRT() ? std::optional(Kernels(Target().version())) : std::nullopt;
+}
+
 bool OnlySelects(Node node) {
   if (IsOneOf(node, {"Resize", "Upsample"})) {
     return node.GetString("mode", "nearest") == "nearest" &&

@@ -12,6 +12,10 @@ namespace onnxmend::legalize {
 // True if each element of the result is one of the input's, or depends only on how they compare.
 bool OnlySelects(Node node);
 
+// The kernels that the model must do with, if any. A model for TensorRT is compared with what ONNX
+// Runtime computes, so it should run there too.
+std::optional<Kernels> KernelsFor(const Target& target);
+
 enum class Doubles : uint8_t { kAvoid, kUse, kNarrow };
 
 // The narrowest types for the node's inputs that its schema and `accepts` take, and in which it

@@ -62,7 +62,7 @@ Value Accumulate(Builder& b, const Rows& rows, const std::string& reduction) {
 Outcome WithoutReduction(Node scatter, Builder& b) {
   const std::optional<std::string> reduction = scatter.Get<std::string>("reduction");
   const bool target_lacks_it =
-      scatter.Is("ScatterND") ? b.target().IsTensorRT() : b.target().IsTensorRTBefore({10, 0});
+      scatter.Is("ScatterND") ? !b.target().IsOnnxRuntime() : b.target().IsTensorRTBefore({10, 0});
   if (!reduction || !target_lacks_it) return NoMatch();
   if (reduction == "none") {
     scatter.RemoveAttribute("reduction");

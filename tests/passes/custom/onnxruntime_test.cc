@@ -70,7 +70,9 @@ TEST_CASE("ONNX Runtime's operators stay for it, and are lowered to the same for
   for (const std::string& graph : kGraphs) {
     INFO(graph);
     const Model model = ParseContributed(13, graph);
-    const Mended lowered = Repair(model, For("tensorrt-8.6"));
+    // TensorRT refuses a zero point other than 0.
+    const bool quantizes = graph.find("@QuantizeLinear") != std::string::npos;
+    const Mended lowered = Repair(model, For(quantizes ? "openvino" : "tensorrt-8.6"));
     CHECK(std::ranges::none_of(lowered.model.graph().nodes(), IsContributed));
     CheckSameOutputs(model, lowered.model, kSizes);
     CHECK(std::ranges::count_if(Repair(model).model.graph().nodes(), IsContributed) ==

@@ -258,7 +258,11 @@ TEST_CASE("BitShift drops the bits that leave the type", "[decompose]") {
       Parse(14, fmt::format(R"(g ({0}[n, 1] x, {0}[k] y) => ({0}[n, k] l, {0}[n, k] r) {{
     l = BitShift <direction = "LEFT"> (x, y)  r = BitShift <direction = "RIGHT"> (x, y) }})",
                             Name(dtype)));
-  CheckSameOutputs(model, Without("BitShift", model, For("tensorrt")), {{}},
+  const Mended mended = MendCopy(model, For("tensorrt"));
+  CHECK(mended.Count("BitShift") == 0);
+  // TensorRT has no wider unsigned types, and the interface keeps them.
+  CHECK(mended.report.blockers() == std::ssize(mended.Findings("unsupported-type")));
+  CheckSameOutputs(model, mended.model, {{}},
                    {{"x", Extremes(dtype, {12, 1})},
                     {"y", Tensor::FromInts(dtype, {3}, {0, 3, BitWidth(dtype) - 1})}});
 }

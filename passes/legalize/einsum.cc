@@ -1,0 +1,114 @@
+// Einsum with only what every release of TensorRT reads: lower-case labels, each once in a term,
+// and no ellipsis or broadcasting.
+#include <algorithm>
+#include <map>
+
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+
+#include "passes/legalize/remedies.h"
+
+namespace onnxmend::legalize {
+namespace {
+
+// The axes of an ellipsis are labelled from this digit on.
+constexpr char kFirstHidden = '0';
+constexpr int64_t kMostHidden = 10;
+
+struct Equation {
+  std::vector<std::string> terms;
+  std::string result;
+};
+
+// With the result and the ellipses written out.
+Equation Parse(Node node) {
+  const std::vector<std::string> sides = absl::StrSplit(
+      absl::StrReplaceAll(node.GetString("equation", ""), {{" ", ""}, {"...", "."}}), "->");
+  Equation equation = {absl::StrSplit(sides[0], ','), sides.size() > 1 ? sides[1] : "."};
+  Require(std::ssize(equation.terms) == node.num_inputs(), "its equation does not fit its inputs");
+  if (sides.size() == 1) {
+    for (char label = 'A'; label <= 'z'; ++label) {
+      if (std::ranges::count(sides[0], label) == 1) equation.result += label;
+    }
+  }
+  int64_t widest = 0;
+  auto expand = [](std::string& term, int64_t count) {
+    std::string labels;
+    for (int64_t i = kMostHidden - count; i < kMostHidden; ++i)
+      labels += static_cast<char>(kFirstHidden + i);
+    term = absl::StrReplaceAll(term, {{".", labels}});
+  };
+  for (int i = 0; i < node.num_inputs(); ++i) {
+    std::string& term = equation.terms[i];
+    const int64_t hidden = RankOf(node.input(i)) - std::ssize(term) + 1;
+    if (term.find('.') != std::string::npos && hidden <= kMostHidden) {
+      expand(term, hidden);
+      widest = std::max(widest, hidden);
+    }
+    Require(std::ssize(term) == RankOf(node.input(i)) && term.find('.') == std::string::npos,
+            "its equation does not fit its inputs");
+  }
+  expand(equation.result, widest);
+  return equation;
+}
+
+// Of two equal axes, flattened, the diagonal is every (n + 1)th element.
+Value TakeDiagonals(Builder& b, Value x, std::string& term) {
+  for (int64_t first = 0; first < std::ssize(term); ++first) {
+    const char label = term[first];
+    const size_t second = term.find(label, first + 1);
+    if (second == std::string::npos) continue;
+    x = b.MoveAxis(b.MoveAxis(x, static_cast<int64_t>(second), -1), first, -1);
+    const Value n = b.SizeOf(x, -1);
+    x = b.Gather(b.Reshape(x, {b.ShapeOf(x, 0, -2), n * n}), b.Arange(n) * (n + 1), -1);
+    term.erase(second, 1).erase(first, 1).push_back(label);
+    return TakeDiagonals(b, x, term);
+  }
+  return x;
+}
+
+// An axis of length 1 contributes the same to every position of its label, so it can go.
+void DropBroadcastAxes(Builder& b, Values& inputs, std::vector<std::string>& terms) {
+  std::string long_labels;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    for (size_t axis = 0; axis < terms[i].size(); ++axis) {
+      if (DimsOf(inputs[i])[axis] != 1) long_labels += terms[i][axis];
+    }
+  }
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    Ints axes;
+    std::string kept;
+    for (int64_t axis = 0; const char label : terms[i]) {
+      if (DimsOf(inputs[i])[axis] == 1 && long_labels.find(label) != std::string::npos) {
+        axes.push_back(axis);
+      } else {
+        kept += label;
+      }
+      ++axis;
+    }
+    inputs[i] = b.Squeeze(inputs[i], axes);
+    terms[i] = kept;
+  }
+}
+
+}  // namespace
+
+Outcome SimplifyEinsum(Node node, Builder& b) {
+  Equation equation = Parse(node);
+  Values inputs = node.inputs();
+  for (size_t i = 0; i < inputs.size(); ++i)
+    inputs[i] = TakeDiagonals(b, inputs[i], equation.terms[i]);
+  DropBroadcastAxes(b, inputs, equation.terms);
+
+  std::string text = absl::StrJoin(equation.terms, ",") + "->" + equation.result;
+  std::map<char, char> letters;
+  for (char& c : text) {
+    if (c == ',' || c == '-' || c == '>') continue;
+    c = letters.try_emplace(c, static_cast<char>('a' + letters.size())).first->second;
+    Require(c <= 'z', "it has more labels than there are lower-case letters");
+  }
+  return b.Op("Einsum", {inputs.begin(), inputs.end()}, {{"equation", text}});
+}
+
+}  // namespace onnxmend::legalize

@@ -1,0 +1,121 @@
+// Operators that the target has, but not in the form that the model uses.
+#include <algorithm>
+#include <cmath>
+
+#include "passes/legalize/remedies.h"
+#include "passes/legalize/widening.h"
+#include "passes/passes.h"
+
+namespace onnxmend {
+namespace legalize {
+namespace {
+
+// The data grows until it has room for every index, and is cut back afterwards.
+Outcome ScatterIntoPadded(Node node, Builder& b) {
+  const Value data = node.input(0);
+  const Value indices = node.input(1);
+  const int64_t axis = AxisOf(data, node.GetInt("axis", 0));
+  const int64_t size = DimsOf(data)[axis].constant().value();
+  const int64_t excess = DimsOf(indices)[axis].constant().value() - size;
+  Require(excess > 0, "its indices reach beyond its data on another axis than its own");
+  const Value padding =
+      b.Full({b.ShapeOf(data, 0, axis), excess, b.ShapeOf(data, axis + 1)}, 0, TypeOf(data));
+  const Value written =
+      Recompute(node, b,
+                {b.Concat({data, padding}, axis), b.Where(indices < 0, indices + size, indices),
+                 node.input(2)})[0];
+  return b.Slice(written, axis, 0, size);
+}
+
+Outcome ResizeInnerAxes(Node node, Builder& b) {
+  const Value x = node.input(0);
+  Require(!node.FindAttribute("axes") &&
+              node.GetString("coordinate_transformation_mode", "") != "tf_crop_and_resize",
+          "it names axes or a region");
+  const int factors = node.opset() < 11 ? 1 : node.input(3) ? 3 : 2;
+  auto is_kept = [&](int64_t axis) {
+    if (factors == 3) return DimsOf(x)[axis] == DimsOf(node.output()).at(axis);
+    return node.input(factors).constant().value().floats().at(axis) == 1;
+  };
+  Ints perm = Iota(0, RankOf(x));
+  const int64_t scaled = std::ssize(std::ranges::stable_partition(perm, is_kept));
+  Require(scaled <= (node.GetString("mode", "") == "cubic" ? 2 : 3),
+          "it interpolates along {} axes", scaled);
+  Values inputs = node.inputs();
+  inputs[0] = b.Transpose(x, perm);
+  inputs[factors] = b.Gather(inputs[factors], perm, 0);
+  Ints inverse(perm.size());
+  for (int64_t i = 0; i < std::ssize(perm); ++i) inverse[perm[i]] = i;
+  return b.Transpose(Recompute(node, b, inputs)[0], inverse);
+}
+
+Outcome PowerWithoutIntegers(Node node, Builder& b) {
+  Value base = node.input(0);
+  const Value exponent = node.input(1);
+  if (IsFloat(TypeOf(base))) {
+    const DType dtype = PromoteTypes(base.dtype(), DType::kFloat32);
+    return b.CastLike(b.Op("Pow", {b.Cast(base, dtype), b.Cast(exponent, dtype)}), base);
+  }
+  const double n = exponent.number().value_or(-1);
+  Require(n >= 0 && n <= 64 && n == std::trunc(n) && RankOf(exponent) <= RankOf(base),
+          "only a small constant exponent can be multiplied out, and floats would round");
+  if (n == 0) return b.Full({b.ShapeOf(base)}, 1, base.dtype());
+  Value product;
+  for (auto bits = static_cast<unsigned>(n); bits != 0; bits >>= 1, base = base * base) {
+    if ((bits & 1) != 0) product = product ? product * base : base;
+  }
+  return product;
+}
+
+Outcome InFloat(Node node, Builder& b) { return ComputeIn(node, b, {{"T", DType::kFloat32}}); }
+
+// The statistics are taken in float at least.
+Outcome NormalizeByBatch(Node node, Builder& b) {
+  Require(node.opset() >= 14, "its training outputs are not defined before opset 14");
+  const Value x = b.Cast(node.input(0), PromoteTypes(TypeOf(node.input(0)), DType::kFloat32));
+  Ints axes = Iota(2, RankOf(x));
+  axes.insert(axes.begin(), 0);
+  const Value mean = b.Reduce("ReduceMean", x, axes, true);
+  const Value centred = x - mean;
+  const Value variance = b.Reduce("ReduceMean", centred * centred, axes, true);
+  auto per_channel = [&](int i) {
+    return b.Unsqueeze(b.CastLike(node.input(i), x), Iota(1, RankOf(x) - 1));
+  };
+  auto running = [&](int i, Value now) {
+    const float momentum = node.GetFloat("momentum", 0.9F);
+    return node.input(i) * momentum +
+           b.CastLike(b.Reshape(now, {-1}), node.input(i)) * (1 - momentum);
+  };
+  const Value deviation = b.Op("Sqrt", {variance + node.GetFloat("epsilon", 1e-5F)});
+  return Values{b.CastLike(centred / deviation * per_channel(1) + per_channel(2), node.input(0)),
+                running(3, mean), running(4, variance)};
+}
+
+}  // namespace
+}  // namespace legalize
+
+Pass MeetRestrictions() {
+  using namespace legalize;  // NOLINT(google-build-using-namespace)
+  const std::string by_weights = "Resize written as weighted sums";
+  return RemedyPass(
+      "meet-restrictions", "Rewrites operators that the target has only in narrower forms.",
+      {{"scatter-extent",
+        {"Scatter", "ScatterElements"},
+        "scatter's data padded",
+        ScatterIntoPadded},
+       {"resize-outer-axes", {"Resize", "Upsample"}, "Resize's axes moved last", ResizeInnerAxes},
+       {"resize-antialias", {"Resize"}, by_weights, ResizeByWeights},
+       {"resize-aspect", {"Resize"}, by_weights, ResizeByWeights},
+       {"resize-coordinates", {"Resize"}, by_weights, ResizeByWeights},
+       {"resize-exclude-outside", {"Resize"}, by_weights, ResizeByWeights},
+       {"einsum-equation", {"Einsum"}, "Einsum simplified", SimplifyEinsum},
+       {"half-softmax", {"Softmax"}, "Softmax computed in float", InFloat},
+       {"integer-power", {"Pow"}, "Pow freed of integers", PowerWithoutIntegers},
+       {"recurrent-activations", {"GRU", "LSTM", "RNN"}, "recurrent layer split", SplitDirections},
+       {"training-mode",
+        {"BatchNormalization"},
+        "batch statistics written out",
+        NormalizeByBatch}});
+}
+
+}  // namespace onnxmend
