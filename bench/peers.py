@@ -1,0 +1,120 @@
+"""Runs onnxmend beside its peers and `cp`, each as a whole process with its default settings.
+
+It imports nothing large, since a child's peak memory starts at its parent's.
+"""
+
+import argparse
+import json
+import os
+import re
+import resource
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+from results import Measurement, Results, write_chart, write_tables
+
+BIN = Path(sys.executable).parent
+ONNXSCRIPT = """import sys, onnxscript.optimizer as o, onnx_ir as ir
+m = o.optimize(ir.load(sys.argv[1]))
+large = sum(v.const_value.nbytes for v in m.graph.initializers.values()) > 2e9
+ir.save(m, sys.argv[2], external_data="weights" if large else None)"""
+PEERS = {
+    "onnxsim": f"{BIN}/onnxsim {{in}} {{out}}",
+    "onnxslim": f"{BIN}/onnxslim {{in}} {{out}}",
+    "onnxscript": f"{sys.executable} -c {shlex.quote(ONNXSCRIPT)} {{in}} {{out}}",
+    "polygraphy": f"{BIN}/polygraphy surgeon sanitize {{in}} --fold-constants -o {{out}}",
+}
+PUBLISHED = {
+    "all-MiniLM-L6-v2": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "piper-ljspeech": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "kokoro-82m": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
+}
+
+
+def download(repository: str, file: str) -> Path:
+    code = "import sys, huggingface_hub as h; print(h.hf_hub_download(*sys.argv[1:]))"
+    return Path(subprocess.check_output([sys.executable, "-c", code, repository, file], text=True).strip())
+
+
+def run(command: str, seconds: float, gigabytes: float) -> Measurement:
+    def limit_memory() -> None:
+        resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9),) * 2)
+
+    start = time.perf_counter()
+    child = subprocess.Popen(shlex.split(command), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=limit_memory)
+    timer = threading.Timer(seconds, child.kill)
+    timer.start()
+    _, status, usage = os.wait4(child.pid, 0)
+    elapsed = time.perf_counter() - start
+    timer.cancel()
+    failure = "" if status == 0 else f"over {seconds:g} s" if elapsed >= seconds else "fails"
+    return Measurement(elapsed, usage.ru_maxrss / 1e3, failure)
+
+
+def measure(model: Path, tools: dict[str, str], args: argparse.Namespace) -> dict[str, Measurement]:
+    row = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "result"
+
+        def inspect(path: Path) -> dict[str, float]:
+            probe = [sys.executable, str(Path(__file__).with_name("probe.py")), str(path), f"{scratch}/expected.npz"]
+            done = subprocess.run(probe, capture_output=True, text=True)
+            return json.loads(done.stdout) if done.returncode == 0 else {}
+
+        row["original"] = Measurement(0, 0).with_probe(inspect(model))
+        files = shlex.join(str(file) for file in model.parent.glob(f"{model.name}*"))
+        for name, template in {"cp": f"cp {files} {folder}", **tools}.items():
+            command = template.replace("{in}", shlex.quote(str(model))).replace("{out}", f"{folder}/model.onnx")
+            runs = []
+            for _ in range(1 if name in PEERS else 3):
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                runs.append(run(command, args.seconds, args.gigabytes))
+            row[name] = min(runs, key=lambda measurement: measurement.seconds)
+            if name != "cp" and not row[name].failure:
+                row[name] = row[name].with_probe(inspect(folder / "model.onnx"))
+            print(model.name, name, row[name], file=sys.stderr)
+    return row
+
+
+def score(command: str, shared: Path) -> str:
+    judge = [sys.executable, f"{shared}/judge/judge.py", f"{shared}/corpus", "--target", "tensorrt-8.6"]
+    text = subprocess.run([*judge, "--command", command], capture_output=True, text=True).stdout
+    return re.sub(r"^.*?: ", "", text.splitlines()[-1])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("models", nargs="*", type=Path)
+    parser.add_argument("--command", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--published", action="store_true", help="add three models from Hugging Face")
+    parser.add_argument("--shared", type=Path, help="a folder with corpus/ and judge/, to score each tool")
+    parser.add_argument("--seconds", type=float, default=120, help="the cap on each run")
+    parser.add_argument("--gigabytes", type=float, default=16, help="the cap on each run's memory")
+    parser.add_argument("--write", type=Path, help="the page whose tables and chart to replace")
+    args = parser.parse_args()
+
+    models = {model.stem: model for model in args.models}
+    if args.published:
+        models |= {name: download(*place) for name, place in PUBLISHED.items()}
+    tools = {"onnxmend": f"{args.command} fix {{in}} -o {{out}}", **PEERS}
+    results = Results({peer: version(peer) for peer in PEERS})
+    results.models = {name: measure(model, tools, args) for name, model in models.items()}
+    if args.shared:
+        tools["onnxmend"] += " --target {target} {flags}"
+        results.scores = {name: score(command, args.shared) for name, command in tools.items()}
+    print(results.as_markdown())
+    if args.write:
+        write_tables(results, args.write)
+        write_chart(results, args.write.with_suffix(".svg"))
+
+
+if __name__ == "__main__":
+    main()
