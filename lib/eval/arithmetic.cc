@@ -159,6 +159,8 @@ class Calculator {
     Values values(SizeOf(shape_));
     for (int64_t i = 0; i < std::ssize(values); ++i) {
       values[i] = Find("Add")(At(0, 0), Find("Mul")(static_cast<T>(i), At(2, 0)));
+      // ONNX Runtime adds the step up in float, so runtimes agree only where nothing is rounded.
+      if constexpr (std::is_floating_point_v<T>) Expect(static_cast<float>(values[i]) == values[i]);
     }
     return values;
   }

@@ -34,10 +34,14 @@ std::optional<Tensor> Fill(Node node, const Ints& shape, DType dtype) {
 
 }  // namespace
 
+bool BroadcastsByAxis(Node node) {
+  return node.opset() < 7 && node.FindAttribute("broadcast") && node.FindAttribute("axis");
+}
+
 std::optional<Tensor> Evaluate(Node node, InputFacts inputs, const std::vector<Ints>& shapes,
                                int output, DType dtype) {
   const Ints& shape = shapes[output];
-  if (!node.domain().empty() || inputs.empty()) return std::nullopt;
+  if (!node.domain().empty() || inputs.empty() || BroadcastsByAxis(node)) return std::nullopt;
   if (node.Is("ConstantOfShape")) return Fill(node, shape, dtype);
   if (IsView(node)) {
     const std::optional<Tensor>& data = inputs[0]->constant;

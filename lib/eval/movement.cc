@@ -50,7 +50,7 @@ struct Move {
 };
 
 Picks Concat(const Move& m) {
-  const int64_t axis = m.Axis(0);
+  const int64_t axis = m.Axis(1);
   return m.Map([&](Ints index) {
     int input = 0;
     for (; SizeOf(m.shape(input)) == 0 || index[axis] >= m.shape(input).at(axis); ++input) {

@@ -19,7 +19,10 @@ class Materializer {
  public:
   Materializer(Builder& b, const Values& sources, Graph main) : b_(b) {
     const Values inputs = main.inputs();
-    for (Value input : inputs) NoteSizes(input);
+    for (Value input : inputs) {
+      // The default of an input need not have the declared size.
+      if (!input.initializer()) NoteSizes(input);
+    }
     Values reached = sources;
     absl::flat_hash_set<Value> seen(sources.begin(), sources.end());
     for (size_t i = 0; i < std::min(reached.size(), kMaxSources); ++i) {
@@ -67,9 +70,11 @@ class Materializer {
     }
   }
   void NoteSizes(Value value) {
-    if (value.rank()) Note(value.shape(), value, true);
+    if (value.rank() && !value.facts().has_element) Note(value.shape(), value, true);
   }
-  void NoteElements(Value value) { Note(value.facts().elements, value, false); }
+  void NoteElements(Value value) {
+    if (!value.facts().has_element) Note(value.facts().elements, value, false);
+  }
 
   const Place* Find(Dim dim) const {
     auto found = places_.find(dim.expr());

@@ -179,7 +179,8 @@ void Inference::InferLoop(Node node, std::vector<Facts>& outputs) {
   for (const int i : {0, 1}) {
     Facts facts = Scalar(i == 0 ? DType::kInt64 : DType::kBool);
     const auto& declared = Value(inputs[i]).declared_type().shape;
-    if (declared && !declared->empty()) facts.shape = {{1}};
+    const bool is_given_vector = i == 1 && Read(node.input(1).impl()).shape == Shape{1};
+    if (declared ? !declared->empty() : is_given_vector) facts.shape = {{1}};
     const std::optional<Dim> last = trips ? std::optional(*trips - 1) : std::nullopt;
     if (i == 0) facts.elements = {{UnknownSize(pool, *inputs[0], 1, last)}};
     Store(*inputs[i], std::move(facts));

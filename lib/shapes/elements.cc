@@ -137,6 +137,21 @@ bool FitsType(const std::vector<Dim>& elements, DType dtype) {
   });
 }
 
+// Sizes never wrap around, but a hash does so on purpose.
+bool MayBeHash(const Site& site, const std::vector<Dim>& products) {
+  if (!site.node.Is("Mul") && !site.node.Is("ReduceProd")) return false;
+  auto is_unbounded_data = [](Dim x) {
+    return !x.follows_from_input_shapes() && (UpperBound(x) >= kInfinity || LowerBound(x) <= -kInfinity);
+  };
+  auto is_no_size = [&](Dim x) {
+    return x.constant() ? *x.constant() > kLargestSize || *x.constant() < -kLargestSize : is_unbounded_data(x);
+  };
+  return std::ranges::any_of(products, is_unbounded_data) &&
+         std::ranges::any_of(site.inputs, [&](const Facts* input) {
+           return input && input->elements && std::ranges::any_of(*input->elements, is_no_size);
+         });
+}
+
 bool MixesTypes(const Site& site) {
   const bool compares = site.outputs[0].dtype == DType::kBool && site.node.num_inputs() == 2 &&
                         site.node.schema()->inputs.front().type_variable ==
@@ -149,6 +164,7 @@ Elements FindElements(const Site& site, const std::vector<Ints>& shapes, int out
   if (auto picks = FindPicks(site.node, site.inputs, shapes, output)) return Move(site, *picks);
   Elements elements = Compute(site, shapes[output]);
   if (!elements || !FitsType(*elements, site.outputs[output].dtype)) return std::nullopt;
+  if (MayBeHash(site, *elements)) return std::nullopt;
   // A float that is zero may be minus zero, so only the evaluator makes float constants.
   const bool may_be_minus_zero = IsFloat(site.outputs[output].dtype) && !site.node.Is("Cast") &&
                                  std::ranges::any_of(*elements, [](Dim e) { return e == 0; });
@@ -198,7 +214,7 @@ void ReconcileElements(Facts& facts) {
 }
 
 void InferElements(Site& site) {
-  if (site.outputs.empty() || !site.node.domain().empty() || MixesTypes(site)) return;
+  if (site.outputs.empty() || !site.node.domain().empty() || MixesTypes(site) || BroadcastsByAxis(site.node)) return;
   std::vector<Ints> shapes;
   for (const Facts& output : site.outputs) {
     std::optional<Ints> shape = output.static_shape();

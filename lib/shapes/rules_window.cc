@@ -91,8 +91,11 @@ Window PoolWindow(const Site& s) {
 void Pool(Site& s) {
   const Window window = PoolWindow(s);
   const bool ceil_mode = s.node.GetInt("ceil_mode", 0) != 0;
-  SetSpatial(s, DataShape(s, std::ssize(window.kernel) + 2),
-             [&](size_t i, Dim size) { return window.Positions(s, i, size, ceil_mode); });
+  SetSpatial(s, DataShape(s, std::ssize(window.kernel) + 2), [&](size_t i, Dim size) {
+    // ONNX Runtime works out these pads without the dilation, and the standard with it.
+    const bool is_disputed = window.pads_itself && window.dilations.at(i) != 1;
+    return is_disputed ? kAnySize : window.Positions(s, i, size, ceil_mode);
+  });
 }
 
 void MaxUnpool(Site& s) {
@@ -121,7 +124,8 @@ void Col2Im(Site& s) {
 }
 
 Dim Scaled(Dim size, double scale) {
-  Site::Require(scale > 0 && scale < 1e6, "a scale is out of range");
+  Site::Require(scale > 0, "a scale is not positive");
+  if (scale > 1e6) return kAnySize;
   if (size.constant() && *size.constant() <= kLargestSize) {
     const double exact = std::floor(static_cast<double>(*size.constant()) * scale);
     const float rounded = static_cast<float>(*size.constant()) * static_cast<float>(scale);
@@ -163,7 +167,9 @@ void Resize(Site& s) {
 }
 
 void GridSample(Site& s) {
-  const int64_t rank = s.node.opset() < 20 ? 4 : s.rank(s.in(0).shape ? 0 : 1);
+  // Before opset 20 the standard knows only images, but ONNX Runtime samples volumes too.
+  const bool has_rank = s.in(0).shape || s.in(1).shape;
+  const int64_t rank = s.node.opset() < 20 && !has_rank ? 4 : s.rank(s.in(0).shape ? 0 : 1);
   Site::Require(rank >= 3, "its input has no spatial axis");
   const Shape data = DataShape(s, rank);
   const Shape grid = DataShape(s, rank, 1);
@@ -186,7 +192,8 @@ void AffineGrid(Site& s) {
 void RoiPool(Site& s) {
   const Ints bins = s.node.GetInts(
       "pooled_shape", {s.node.GetInt("output_height", 1), s.node.GetInt("output_width", 1)});
-  s.RequireRank(2, 1, 1);
+  // Exporters write the indices as a column, which a pass repairs.
+  s.RequireRank(2, 1, 2);
   s.SetShape({DataShape(s, 2, 1)[0], DataShape(s, 4)[1], s.Size(bins.at(0)), s.Size(bins.at(1))});
 }
 

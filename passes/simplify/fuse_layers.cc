@@ -57,8 +57,8 @@ Tensor ScaleChannels(const Tensor& weight, int64_t axis, const Numbers& scale) {
 }
 
 Outcome FuseIntoConv(Node conv, const Affine& affine, Builder& b) {
-  // Beyond this a weight could overflow; it also rules out NaN.
-  constexpr double kLargestFactor = 1e12;
+  // Within this, only a weight above 1e32 could overflow; it also rules out NaN.
+  constexpr double kLargestFactor = 1e6;
   auto is_tame = [](double number) { return std::abs(number) < kLargestFactor; };
   if (!std::ranges::all_of(affine.scale, is_tame) || !std::ranges::all_of(affine.shift, is_tame))
     return NoMatch();

@@ -92,13 +92,13 @@ Outcome NestedConcat(Node node, Builder& b) {
   // Splicing a long list at each level of a deep nest would take quadratic time.
   constexpr int kLongestSpliced = 64;
   if (!node.output().rank()) return NoMatch();
-  const int64_t axis = AxisOf(node.output(), node.GetInt("axis", 0));
+  const int64_t axis = AxisOf(node.output(), node.GetInt("axis", 1));
   Operands parts;
   bool changed = false;
   for (int i = 0; i < node.num_inputs(); ++i) {
     const Node inner = Feeder(node, "Concat", i);
     const bool joins = inner && inner.num_inputs() <= kLongestSpliced &&
-                       AxisOf(node.output(), inner.GetInt("axis", 0)) == axis;
+                       AxisOf(node.output(), inner.GetInt("axis", 1)) == axis;
     const bool is_empty = node.input(i).rank() && DimsOf(node.input(i)).at(axis) == 0;
     changed |= joins || is_empty;
     if (is_empty) continue;

@@ -186,8 +186,8 @@ TEST_CASE("ops lists each signature with its limits", "[foreign]") {
   CHECK(ops.out.find("\nmaskrcnn_benchmark::nms(Tensor dets, Tensor scores, float threshold)  # a "
                      "constant threshold above 0\n") != std::string::npos);
   CHECK(std::ranges::count(ops.out, '\n') == std::ssize(LoweredOperators()));
-  CHECK(RunCommand({"ops", "--markdown"}).out.find("| `nms` | a constant threshold above 0 |") !=
-        std::string::npos);
+  INFO("regenerate it with `onnxmend ops --markdown > docs/operators.md`");
+  CHECK((RunCommand({"ops", "--markdown"}).out == ReadFile(SourcePath("docs/operators.md"))));
 }
 
 }  // namespace
