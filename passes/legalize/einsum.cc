@@ -1,5 +1,5 @@
 // Einsum with only what every release of TensorRT reads: lower-case labels, each once in a term,
-// and no ellipsis or broadcasting.
+// and no ellipsis or broadcasting. Or, for opsets before 12, no Einsum at all.
 #include <algorithm>
 #include <map>
 
@@ -92,7 +92,83 @@ void DropBroadcastAxes(Builder& b, Values& inputs, std::vector<std::string>& ter
   }
 }
 
+// The labels of `term` that are, or are not, among `others`.
+std::string Filter(std::string term, const std::string& others, bool are_among) {
+  std::erase_if(term,
+                [&](char label) { return (others.find(label) == std::string::npos) == are_among; });
+  return term;
+}
+
+// Sums over the labels that `order` lacks, and gives the others its order, with axes of length 1
+// for those that `term` lacks.
+Value Arrange(Builder& b, Value x, const std::string& term, const std::string& order) {
+  Ints summed;
+  for (const char label : Filter(term, order, false))
+    summed.push_back(static_cast<int64_t>(term.find(label)));
+  if (!summed.empty()) x = b.Reduce("ReduceSum", x, summed);
+  const std::string left = Filter(term, order, true);
+  Ints perm;
+  Ints added;
+  for (int64_t i = 0; i < std::ssize(order); ++i) {
+    const size_t place = left.find(order[i]);
+    if (place == std::string::npos) {
+      added.push_back(i);
+    } else {
+      perm.push_back(static_cast<int64_t>(place));
+    }
+  }
+  return b.Unsqueeze(b.Transpose(x, perm), added);
+}
+
+// One label of each side spans the matrices, and MatMul broadcasts over all others that are
+// `needed`. `term` becomes that of the product.
+Value Contract(Builder& b, Value x, std::string& term, Value y, const std::string& other,
+               const std::string& needed) {
+  const std::string inner = Filter(Filter(term, other, true), needed, false);
+  const std::string all = Filter(term + Filter(other, term, false), needed, true);
+  if (inner.empty()) {
+    const Value product = Arrange(b, x, term, all) * Arrange(b, y, other, all);
+    term = all;
+    return product;
+  }
+  // The two stand-ins are labels that no equation has, so they become axes of length 1.
+  const char row = ("<" + Filter(all, other, false)).back();
+  const char column = (">" + Filter(all, term, false)).back();
+  const std::string batch = Filter(all, {row, column}, false);
+  auto matrices = [&](Value side, const std::string& labels, char outer) {
+    side = Arrange(b, side, labels, batch + outer + inner);
+    const int64_t kept = std::ssize(batch) + 1;
+    Value depth = b.SizeOf(side, kept);
+    for (int64_t axis = kept + 1; axis < RankOf(side); ++axis) depth = depth * b.SizeOf(side, axis);
+    return b.Reshape(side, {b.ShapeOf(side, 0, kept), depth});
+  };
+  const Value rows = matrices(x, term, row);
+  const Value product = b.Op("MatMul", {rows, b.MoveAxis(matrices(y, other, column), -1, -2)});
+  term = batch + row + column;
+  Ints stand_ins;
+  if (row == '<') stand_ins.push_back(std::ssize(batch));
+  if (column == '>') stand_ins.push_back(std::ssize(batch) + 1);
+  term = Filter(term, "<>", false);
+  return b.Squeeze(product, stand_ins);
+}
+
 }  // namespace
+
+Outcome EinsumByMatMul(Node node, Builder& b) {
+  Equation equation = Parse(node);
+  std::vector<std::string>& terms = equation.terms;
+  Values inputs = node.inputs();
+  for (size_t i = 0; i < inputs.size(); ++i) inputs[i] = TakeDiagonals(b, inputs[i], terms[i]);
+  DropBroadcastAxes(b, inputs, terms);
+
+  Value result = inputs[0];
+  for (size_t i = 1; i < inputs.size(); ++i) {
+    std::string needed = equation.result;
+    for (size_t later = i + 1; later < terms.size(); ++later) needed += terms[later];
+    result = Contract(b, result, terms[0], inputs[i], terms[i], needed);
+  }
+  return Arrange(b, result, terms[0], equation.result);
+}
 
 Outcome SimplifyEinsum(Node node, Builder& b) {
   Equation equation = Parse(node);

@@ -91,6 +91,10 @@ Outcome NormalizeByBatch(Node node, Builder& b) {
                 running(3, mean), running(4, variance)};
 }
 
+Outcome IfTraining(Node node, Builder& b) {
+  return node.GetInt("training_mode", 0) != 0 ? NormalizeByBatch(node, b) : NoMatch();
+}
+
 }  // namespace
 }  // namespace legalize
 
@@ -112,10 +116,11 @@ Pass MeetRestrictions() {
        {"half-softmax", {"Softmax"}, "Softmax computed in float", InFloat},
        {"integer-power", {"Pow"}, "Pow freed of integers", PowerWithoutIntegers},
        {"recurrent-activations", {"GRU", "LSTM", "RNN"}, "recurrent layer split", SplitDirections},
-       {"training-mode",
-        {"BatchNormalization"},
-        "batch statistics written out",
-        NormalizeByBatch}});
+       {"training-mode", {"BatchNormalization"}, "batch statistics written out", NormalizeByBatch},
+       {"unconvertible-node", {"BatchNormalization"}, "batch statistics written out", IfTraining},
+       {"unconvertible-node", {"Einsum"}, "Einsum written as matrix products", EinsumByMatMul},
+       {"unconvertible-node", {"Pow"}, "Pow freed of integers", PowerWithoutIntegers},
+       {"unconvertible-node", {"Resize"}, by_weights, ResizeByWeights}});
 }
 
 }  // namespace onnxmend

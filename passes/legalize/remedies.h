@@ -21,6 +21,7 @@ Pass RemedyPass(std::string name, std::string summary, std::vector<Remedy> remed
 
 // einsum.cc
 Outcome SimplifyEinsum(Node node, Builder& b);
+Outcome EinsumByMatMul(Node node, Builder& b);
 
 // resize.cc
 Outcome ResizeByWeights(Node node, Builder& b);

@@ -16,6 +16,16 @@ bool AreDistinct(Value positions) {
   return std::ranges::adjacent_find(*numbers) == numbers->end();
 }
 
+int FirstOpsetWith(const std::string& reduction) {
+  return reduction == "min" || reduction == "max" ? 18 : 16;
+}
+
+// Whether neither scatter can be used with this reduction.
+bool IsOutOfReach(const std::string& reduction, const Options& options) {
+  return options.target.IsTensorRTBefore({10, 0}) ||
+         options.opset.value_or(options.target.max_opset()) < FirstOpsetWith(reduction);
+}
+
 Value Write(Builder& b, Value data, Value positions, Value rows) {
   return b.Op("ScatterND", {data, b.Unsqueeze(positions, {1}), rows});
 }
@@ -25,10 +35,10 @@ Value Accumulate(Builder& b, const Rows& rows, const std::string& reduction) {
   if (AreDistinct(positions)) {
     return Write(b, data, positions, Combine(b, reduction, b.Gather(data, positions, 0), updates));
   }
-  if (!b.target().IsTensorRTBefore({10, 0})) {
+  if (!IsOutOfReach(reduction, b.options())) {
     const Value everywhere =
         b.Expand(b.Unsqueeze(positions, Iota(1, RankOf(data))), {b.ShapeOf(updates)});
-    const int opset = reduction == "min" || reduction == "max" ? 18 : Builder::kOpset;
+    const int opset = FirstOpsetWith(reduction);
     return b
         .OpAt(opset, 1, "ScatterElements", {data, everywhere, updates}, {{"reduction", reduction}})
         .front();
@@ -61,9 +71,9 @@ Value Accumulate(Builder& b, const Rows& rows, const std::string& reduction) {
 
 Outcome WithoutReduction(Node scatter, Builder& b) {
   const std::optional<std::string> reduction = scatter.Get<std::string>("reduction");
-  const bool target_lacks_it =
-      scatter.Is("ScatterND") ? !b.target().IsOnnxRuntime() : b.target().IsTensorRTBefore({10, 0});
-  if (!reduction || !target_lacks_it) return NoMatch();
+  if (!reduction) return NoMatch();
+  const bool target_lacks_it = scatter.Is("ScatterND") && !b.target().IsOnnxRuntime();
+  if (!target_lacks_it && !IsOutOfReach(*reduction, b.options())) return NoMatch();
   if (reduction == "none") {
     scatter.RemoveAttribute("reduction");
     return Updated();

@@ -78,6 +78,14 @@ const std::vector<Conversion> kConversions = {
     {13, 11, "float[?, ?, ?, ?] y, bool[?, ?, ?, ?] m", "", "y, m = Dropout (x)"},
     {20, 17, kImage, "int64[1] last = {3}",
      "m = ReduceMean (x, last)  f = ReduceMax <keepdims = 0> (x)  t = Cast <to = 9> (f)  k = Cast <to = 7> (t)  y = DFT (m, , k)", false},
+    {13, 11, kImage, "", R"(y = Einsum <equation = "abic,abjc->abji"> (x, x))", false},
+    {13, 11, "float[?, ?] y", "", R"(y = Einsum <equation = "abcd,aecd,fbcd->ef"> (x, x, x))", false},
+    {13, 11, "float[?, ?] y", "", R"(y = Einsum <equation = "...cd,...cd"> (x, x))", false},
+    {13, 11, "float[?, ?] y", "", R"(y = Einsum <equation = "abcd,efgh->hb"> (x, x))", false},
+    {18, 11, kImage, "float[4] s = {1, 1, 0.5, 0.5}", R"(y = Resize <mode = "linear", antialias = 1> (x, , s))", false},
+    {13, 10, kImage, "float[4] s = {1, 1, 2, 1.5}", R"(y = Resize <mode = "cubic"> (x, , s))", false},
+    {18, 13, kImage, "int64[1] one_row = {3}", R"(i = ArgMax <axis = 3> (x)  j = Expand (i, one_row)  u = Cast <to = 1> (j)
+        y = ScatterElements <axis = 3, reduction = "add"> (x, j, u))", false},
     {18, 11, kImage, "float t = {0.0}, int64[1] a = {1}", R"(m = ReduceSum <keepdims = 0> (x)  c = Greater (m, t)
         y = If (c) <then_branch = yes () => (float[?, ?, ?, ?] p) { p = ReduceMax (x, a) },
                     else_branch = no () => (float[?, ?, ?, ?] q) { s = Softmax <axis = 2> (x)  q = ReduceMin (s, a) }>)"},
@@ -103,25 +111,14 @@ TEST_CASE("a model computes the same at another opset", "[opsets]") {
 }
 
 TEST_CASE("a node that cannot go down is named, and holds the model where it fits", "[opsets]") {
-  struct Case {
-    std::string_view constants, node, op_type, reason;
-    int opset;
-  };
-  const Case c = GENERATE(
-      Case{"float[4] s = {1, 1, 0.5, 0.5}", R"(Resize <mode = "linear", antialias = 1> (r, , s))",
-           "Resize", "no antialiasing", 18},
-      Case{"float[4] s = {1, 2, 3, 4}", "DequantizeLinear (q, s)", "DequantizeLinear",
-           "one scale for all channels", 13});
-  const Model model = ModelOf(21, kImage, c.constants,
-                              fmt::format("r = Softmax <axis = 1> (x)  t = Add (r, x)  "
-                                          "q = Cast <to = 3> (t)  [culprit] y = {}",
-                                          c.node));
+  const Model model = ModelOf(21, kImage, "float[4] s = {1, 2, 3, 4}", R"(r = Softmax <axis = 1> (x)
+      t = Add (r, x)  q = Cast <to = 3> (t)  [culprit] y = DequantizeLinear (q, s))");
   const Mended mended = MendCopy(model, {.opset = 11});
 
-  CHECK(mended.model.opset() == c.opset);
+  CHECK(mended.model.opset() == 13);
   REQUIRE(mended.Findings("unconvertible-node").size() == 1);
   CHECK(mended.Findings("unconvertible-node")[0].node == "culprit");
-  CHECK(mended.Declined(c.reason));
+  CHECK(mended.Declined("one scale for all channels"));
   // Nothing was taken apart for the opset that the model did not reach.
   CHECK(mended.Count("Transpose") == 0);
   CHECK(CheckerComplaint(mended.model).empty());
@@ -135,6 +132,13 @@ TEST_CASE("a node that cannot go up holds the model at the last opset that has i
                {.opset = 17});
   CHECK(mended.model.opset() == 12);
   CHECK(mended.Declined("no tf_half_pixel_for_nn"));
+}
+
+TEST_CASE("a model that imports no standard opset gets one for what is lowered", "[opsets]") {
+  const Mended mended = Repair(FromText(R"(<ir_version: 8, opset_import: ["org.pytorch.aten": 1]>
+      g (float[2] x) => (float[2] y) { y = org.pytorch.aten.ATen <operator = "abs"> (x) })")
+                                   .value());
+  CheckOutputs(mended.model, {{"x", Floats({2}, {-1, 2})}}, {Floats({2}, {1, 2})});
 }
 
 TEST_CASE("a step that fails halfway leaves the node as it was", "[opsets]") {
