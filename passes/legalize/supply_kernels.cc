@@ -141,7 +141,9 @@ Outcome Supply(Node node, Builder& b, const Kernels& kernels) {
   if (!kernels.Has(schema)) {
     // A definition's own nodes lack kernels only for these types.
     const bool is_at_risk = Uses(node, DType::kFloat64) || Uses(node, DType::kBFloat16);
-    if (!kernels.Expands(node) || node.Is("CastLike") || !is_at_risk) return NoMatch();
+    // Range's is a Loop, where converting the opset gives a Range in float.
+    const bool is_exempt = node.Is("CastLike") || node.Is("Range");
+    if (!kernels.Expands(node) || is_exempt || !is_at_risk) return NoMatch();
     return b.InlineDefinition(node);
   }
   if (const Value result = ByFormula(node, b, kCheapFormulas)) return result;
