@@ -33,11 +33,22 @@ Detail HalfSoftmax(Node node, const Survey& /*unused*/) {
                   "it is float16, at opset 18 or later");
 }
 
+Detail RacingScatter(Node node, const Survey& /*unused*/) {
+  return DetailIf(node.GetString("reduction", "none") != "none",
+                  "on several threads, updates to one place can be lost; run it on one thread");
+}
+
 bool HasKernelTable(const Target& target) { return Kernels(target.version()).is_tabulated(); }
 
 }  // namespace
 
 void AddKernelRules(Rules& rules) {
+  AddRule(rules,
+          {.id = "racing-scatter",
+           .title = "ScatterND with a reduction, which may lose updates",
+           .op_types = {"ScatterND"},
+           .check_node = RacingScatter},
+          {{OnOnnxRuntime, kOnnxRuntimeRun, "", Severity::kWarning}});
   AddRule(rules,
           {.id = "missing-kernel",
            .title = "operator without a kernel for its types or opset",
