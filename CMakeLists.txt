@@ -33,6 +33,7 @@ add_library(onnxmend ${sources})
 add_library(onnxmend::onnxmend ALIAS onnxmend)
 onnxmend_warnings(onnxmend)
 target_compile_features(onnxmend PUBLIC cxx_std_20)
+target_precompile_headers(onnxmend PRIVATE lib/precompiled.h)
 target_include_directories(onnxmend
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${PROJECT_SOURCE_DIR})

@@ -15,7 +15,9 @@ dependencies:
   - nlohmann_json
   - catch2
   - onnxruntime-cpp=1.24.2=*cpu
-  - clang-tools=21
+  - clang-tools=22
+  - clangxx=22
+  - compiler-rt=22
   - python=3.11
   - onnx=1.22
   - onnxruntime=1.26=*cpu

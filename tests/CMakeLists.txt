@@ -11,6 +11,8 @@ add_executable(onnxmend_tests ${test_sources})
 onnxmend_warnings(onnxmend_tests)
 # The tests take far longer to optimize than to run.
 target_compile_options(onnxmend_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
+target_precompile_headers(onnxmend_tests PRIVATE
+  ../lib/precompiled.h <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>)
 target_include_directories(onnxmend_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(onnxmend_tests SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxmend_tests PRIVATE
