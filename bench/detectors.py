@@ -79,14 +79,13 @@ def measure(command: str, case: Path, output: Path) -> str:
     if not facts.get("original_in_ort", "").startswith("refused"):
         before, after = median_seconds([inference(source, case), inference(output, case)], 40)
         latency = f"{after / before:.2f}"
-    return f"| {case.name} | {max(ours):.3f} | {max(ours) / peer:.2f} | {nodes[0]} | {nodes[1]} | {latency} |"
+    times = f"{max(ours):.3f} | {max(ours) / peer:.2f}"
+    return f"| {case.name} | {times} | {nodes[0]} | {nodes[1]} | {latency} |"
 
 
 def main() -> None:
     command, folder = sys.argv[1:]
-    print(
-        "| Model | `fix`, s | against `onnx.load` | Nodes before | after | Latency, after / before |"
-    )
+    print("| Model | `fix`, s | against `onnx.load` | Nodes before | after | Latency ratio |")
     print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         for model in sorted(Path(folder).glob("*/model.onnx")):

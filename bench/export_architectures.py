@@ -2,9 +2,9 @@
 
 Usage: export_architectures.py OUT_DIR [--dynamo] [NAME...]
 
-Needs torch (1.13 or later), torchvision, timm, transformers, onnx and onnxruntime. Weights are seeded
-and random. A trace can bake a size in, so the expected values are those of the export itself in ONNX
-Runtime, at each of three sizes that it runs at.
+Needs torch (1.13 or later), torchvision, timm, transformers, onnx and onnxruntime. Weights are
+seeded and random. A trace can bake a size in, so the expected values are those of the export itself
+in ONNX Runtime, at each of three sizes that it runs at.
 """
 
 import argparse
@@ -74,10 +74,17 @@ def small_resnet(stages: list[str]) -> Any:
 
 def detr() -> Recipe:
     config = hf.DetrConfig(
-        use_timm_backbone=False, use_pretrained_backbone=False, backbone=None,
-        backbone_config=small_resnet(["stage4"]), d_model=32, encoder_layers=1, decoder_layers=1,
-        encoder_ffn_dim=32, decoder_ffn_dim=32, num_queries=5,
-    )  # fmt: skip
+        use_timm_backbone=False,
+        use_pretrained_backbone=False,
+        backbone=None,
+        backbone_config=small_resnet(["stage4"]),
+        d_model=32,
+        encoder_layers=1,
+        decoder_layers=1,
+        encoder_ffn_dim=32,
+        decoder_ffn_dim=32,
+        num_queries=5,
+    )
     return on_images(hf.DetrForObjectDetection(config), lambda m, x: m(x).pred_boxes)
 
 
@@ -88,12 +95,26 @@ def swin() -> Recipe:
 
 def sam() -> Recipe:
     config = hf.SamConfig(
-        vision_config=dict(hidden_size=16, output_channels=16, num_hidden_layers=2, num_attention_heads=2,
-                           image_size=64, window_size=3, global_attn_indexes=[1], num_pos_feats=8, mlp_dim=16),
+        vision_config=dict(
+            hidden_size=16,
+            output_channels=16,
+            num_hidden_layers=2,
+            num_attention_heads=2,
+            image_size=64,
+            window_size=3,
+            global_attn_indexes=[1],
+            num_pos_feats=8,
+            mlp_dim=16,
+        ),
         prompt_encoder_config=dict(hidden_size=16, image_size=64, mask_input_channels=4),
-        mask_decoder_config=dict(hidden_size=16, mlp_dim=16, num_hidden_layers=1, num_attention_heads=2,
-                                 iou_head_hidden_dim=16),
-    )  # fmt: skip
+        mask_decoder_config=dict(
+            hidden_size=16,
+            mlp_dim=16,
+            num_hidden_layers=1,
+            num_attention_heads=2,
+            iou_head_hidden_dim=16,
+        ),
+    )
     samples: list[Inputs] = [
         (torch.rand(1, 3, 64, 64), 64 * torch.rand(1, *s, 2)) for s in [(2, 3), (1, 1), (4, 2)]
     ]
@@ -107,10 +128,17 @@ def sam() -> Recipe:
 
 def mask2former() -> Recipe:
     config = hf.Mask2FormerConfig(
-        backbone_config=small_resnet([f"stage{i}" for i in (1, 2, 3, 4)]), feature_size=32, mask_feature_size=32,
-        hidden_dim=32, encoder_feedforward_dim=32, encoder_layers=1, decoder_layers=2, num_attention_heads=2,
-        dim_feedforward=32, num_queries=4,
-    )  # fmt: skip
+        backbone_config=small_resnet([f"stage{i}" for i in (1, 2, 3, 4)]),
+        feature_size=32,
+        mask_feature_size=32,
+        hidden_dim=32,
+        encoder_feedforward_dim=32,
+        encoder_layers=1,
+        decoder_layers=2,
+        num_attention_heads=2,
+        dim_feedforward=32,
+        num_queries=4,
+    )
     return on_images(
         hf.Mask2FormerForUniversalSegmentation(config), lambda m, x: m(x).masks_queries_logits
     )
@@ -139,6 +167,17 @@ def gpt2() -> Recipe:
         vocab_size=50, n_positions=32, n_embd=16, n_layer=1, n_head=2, use_cache=False
     )
     return on_sequences(hf.GPT2LMHeadModel(config), first, tokens)
+
+
+def bert() -> Recipe:
+    config = hf.BertConfig(
+        vocab_size=50, hidden_size=16, num_hidden_layers=1, num_attention_heads=2
+    )
+    return on_sequences(hf.BertModel(config), first, tokens)
+
+
+def regnet() -> Recipe:
+    return on_images(timm.create_model("regnety_002", num_classes=3), lambda m, x: m(x))
 
 
 def lstm() -> Recipe:
@@ -173,10 +212,8 @@ def lraspp() -> Recipe:
     return on_images(model, lambda m, x: m(x)["out"])
 
 
-RECIPES = {
-    f.__name__: f
-    for f in (convnext, detr, fcos, gpt2, lraspp, lstm, mask2former, sam, segformer, swin, wav2vec2)
-}
+VISION = (convnext, detr, fcos, lraspp, mask2former, regnet, sam, segformer, swin)
+RECIPES = {f.__name__: f for f in (*VISION, bert, gpt2, lstm, wav2vec2)}
 
 
 def export(recipe: Recipe, path: Path, dynamo: bool) -> None:

@@ -33,14 +33,19 @@ PEERS = {
 }
 PUBLISHED = {
     "all-MiniLM-L6-v2": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
-    "piper-ljspeech": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "piper-ljspeech": (
+        "rhasspy/piper-voices",
+        "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+    ),
     "kokoro-82m": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
 }
 
 
 def download(repository: str, file: str) -> Path:
     code = "import sys, huggingface_hub as h; print(h.hf_hub_download(*sys.argv[1:]))"
-    return Path(subprocess.check_output([sys.executable, "-c", code, repository, file], text=True).strip())
+    return Path(
+        subprocess.check_output([sys.executable, "-c", code, repository, file], text=True).strip()
+    )
 
 
 def run(command: str, seconds: float, gigabytes: float) -> Measurement:
@@ -48,7 +53,12 @@ def run(command: str, seconds: float, gigabytes: float) -> Measurement:
         resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9),) * 2)
 
     start = time.perf_counter()
-    child = subprocess.Popen(shlex.split(command), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, preexec_fn=limit_memory)
+    child = subprocess.Popen(
+        shlex.split(command),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        preexec_fn=limit_memory,
+    )
     timer = threading.Timer(seconds, child.kill)
     timer.start()
     _, status, usage = os.wait4(child.pid, 0)
@@ -64,14 +74,21 @@ def measure(model: Path, tools: dict[str, str], args: argparse.Namespace) -> dic
         folder = Path(scratch) / "result"
 
         def inspect(path: Path) -> dict[str, float]:
-            probe = [sys.executable, str(Path(__file__).with_name("probe.py")), str(path), f"{scratch}/expected.npz"]
+            probe = [
+                sys.executable,
+                str(Path(__file__).with_name("probe.py")),
+                str(path),
+                f"{scratch}/expected.npz",
+            ]
             done = subprocess.run(probe, capture_output=True, text=True)
             return json.loads(done.stdout) if done.returncode == 0 else {}
 
         row["original"] = Measurement(0, 0).with_probe(inspect(model))
         files = shlex.join(str(file) for file in model.parent.glob(f"{model.name}*"))
         for name, template in {"cp": f"cp {files} {folder}", **tools}.items():
-            command = template.replace("{in}", shlex.quote(str(model))).replace("{out}", f"{folder}/model.onnx")
+            command = template.replace("{in}", shlex.quote(str(model))).replace(
+                "{out}", f"{folder}/model.onnx"
+            )
             runs = []
             for _ in range(1 if name in PEERS else 3):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -85,7 +102,13 @@ def measure(model: Path, tools: dict[str, str], args: argparse.Namespace) -> dic
 
 
 def score(command: str, shared: Path) -> str:
-    judge = [sys.executable, f"{shared}/judge/judge.py", f"{shared}/corpus", "--target", "tensorrt-8.6"]
+    judge = [
+        sys.executable,
+        f"{shared}/judge/judge.py",
+        f"{shared}/corpus",
+        "--target",
+        "tensorrt-8.6",
+    ]
     text = subprocess.run([*judge, "--command", command], capture_output=True, text=True).stdout
     return re.sub(r"^.*?: ", "", text.splitlines()[-1])
 
@@ -94,8 +117,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("models", nargs="*", type=Path)
     parser.add_argument("--command", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--published", action="store_true", help="add three models from Hugging Face")
-    parser.add_argument("--shared", type=Path, help="a folder with corpus/ and judge/, to score each tool")
+    parser.add_argument(
+        "--published", action="store_true", help="add three models from Hugging Face"
+    )
+    parser.add_argument(
+        "--shared", type=Path, help="a folder with corpus/ and judge/, to score each tool"
+    )
     parser.add_argument("--seconds", type=float, default=120, help="the cap on each run")
     parser.add_argument("--gigabytes", type=float, default=16, help="the cap on each run's memory")
     parser.add_argument("--write", type=Path, help="the page whose tables and chart to replace")

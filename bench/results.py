@@ -19,7 +19,9 @@ class Measurement:
     def with_probe(self, probe: dict[str, float]) -> "Measurement":
         if not probe:
             return self
-        return replace(self, nodes=int(probe["nodes"]), latency=probe["latency"], right=bool(probe["right"]))
+        return replace(
+            self, nodes=int(probe["nodes"]), latency=probe["latency"], right=bool(probe["right"])
+        )
 
 
 Row = dict[str, Measurement]
@@ -49,7 +51,11 @@ class Results:
     def as_markdown(self) -> str:
         parts = [
             ", ".join(f"{peer} {number}" for peer, number in self.versions.items()) + ".",
-            self.table("Seconds (peak MB)", "cp", lambda row, tool: f"{row[tool].seconds:.2f} ({row[tool].megabytes:,.0f})"),
+            self.table(
+                "Seconds (peak MB)",
+                "cp",
+                lambda row, tool: f"{row[tool].seconds:.2f} ({row[tool].megabytes:,.0f})",
+            ),
             self.table("Nodes (latency against the original's)", "original", describe_result),
         ]
         if self.scores:
@@ -60,7 +66,9 @@ class Results:
 
 def write_tables(results: Results, page: Path) -> None:
     block = f"<!-- peers -->\n{results.as_markdown()}\n<!-- /peers -->"
-    page.write_text(re.sub(r"<!-- peers -->.*<!-- /peers -->", lambda _: block, page.read_text(), flags=re.S))
+    page.write_text(
+        re.sub(r"<!-- peers -->.*<!-- /peers -->", lambda _: block, page.read_text(), flags=re.S)
+    )
 
 
 def write_chart(results: Results, path: Path) -> None:
@@ -73,11 +81,15 @@ def write_chart(results: Results, path: Path) -> None:
             result = row[tool]
             width = 0 if result.failure else max(1, round(90 * math.log10(result.seconds / 0.01)))
             label = result.failure or f"{result.seconds:.2f} s"
+            color = colors.get(tool, "#6e8fb5")
             shapes += [
-                f'<rect x="130" y="{y}" width="{width}" height="11" fill="{colors.get(tool, "#6e8fb5")}"/>',
+                f'<rect x="130" y="{y}" width="{width}" height="11" fill="{color}"/>',
                 f'<text x="{134 + width}" y="{y + 10}">{tool}: {label}</text>',
             ]
             y += 13
         y += 10
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="{y}" font-family="sans-serif" font-size="11">'
-    path.write_text("\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>\n"]))
+    font = 'font-family="sans-serif" font-size="11"'
+    head = f'<svg xmlns="http://www.w3.org/2000/svg" width="640" height="{y}" {font}>'
+    path.write_text(
+        "\n".join([head, '<rect width="100%" height="100%" fill="white"/>', *shapes, "</svg>\n"])
+    )

@@ -11,11 +11,17 @@ import rattler
 import yaml
 
 
+def to_match_spec(dependency: str) -> str:
+    """Rattler does not read conda's shorthand NAME=VERSION=BUILD."""
+    name, *rest = dependency.split("=")
+    return " ".join([name, *(f"{version}.*" for version in rest[:1]), *rest[1:]])
+
+
 async def create(description: Path, prefix: Path) -> None:
     environment = yaml.safe_load(description.read_text())
     records = await rattler.solve(
         environment["channels"],
-        environment["dependencies"],
+        [to_match_spec(dependency) for dependency in environment["dependencies"]],
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     await rattler.install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
