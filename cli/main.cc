@@ -207,7 +207,7 @@ int main(int argc, char** argv) {
   try {
     return onnxmend::cli::Main(argc, argv);
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "onnxmend: %s\n", error.what());
+    std::fprintf(stderr, "onnxmend: %s\n", onnxmend::Printable(error.what()).c_str());
     return onnxmend::cli::kError;
   }
 }

@@ -23,6 +23,8 @@ bool LiesIn(const fs::path& file, const fs::path& folder) {
 
 fs::path ExternalFiles::Resolve(const std::string& file) const {
   if (model_path_.empty()) Refuse(file, "can only be found if the model is loaded from a path");
+  if (file.find('\0') != std::string::npos)
+    throw FormatError("an external data file has a NUL in its name");
   const fs::path relative(file);
   if (relative.is_absolute() || std::ranges::count(relative, fs::path("..")) > 0) {
     Refuse(file, "lies outside the model's folder");

@@ -27,17 +27,32 @@ class CallChecker {
   struct Expansion {
     int64_t nodes = 0;
     int depth = 0;
+    // Inlining copies a node once for each call that it lies under.
+    int64_t copies = 0;
   };
+
+  // A few lines of functions can stand for millions of nodes, so the limit grows with the file.
+  explicit CallChecker(const ModelImpl& model)
+      : most_copies_(100'000 + 256 * std::ssize(model.nodes)) {}
 
   Expansion Expand(const GraphImpl& graph, int depth) {
     Expansion total;
     for (NodeImpl* node = graph.first; node != graph.end; node = node->next) {
       auto add = [&](Expansion part) {
-        total = {total.nodes + part.nodes, std::max(total.depth, part.depth + 1)};
+        total = {total.nodes + part.nodes, std::max(total.depth, part.depth + 1),
+                 total.copies + part.copies};
       };
       ++total.nodes;
       for (Graph subgraph : Node(node).subgraphs()) add(Expand(*subgraph.impl(), depth + 1));
-      if (const Function* callee = FindFunction(*node)) add(Expand(*callee, depth + 1));
+      if (const Function* callee = FindFunction(*node)) {
+        if (!Node(node).subgraphs().empty()) RefuseGraphArgument(*callee);
+        const Expansion body = Expand(*callee, depth + 1);
+        add({body.nodes, body.depth, body.copies + body.nodes});
+      }
+      if (total.copies > most_copies_) {
+        throw FormatError(
+            fmt::format("inlining its functions would copy more than {} nodes", most_copies_));
+      }
       if (total.nodes > kMaxExpandedNodes) {
         throw FormatError(fmt::format("it expands to more than {} nodes", kMaxExpandedNodes));
       }
@@ -52,6 +67,9 @@ class CallChecker {
       if (entry->second) return *entry->second;
       throw FormatError(fmt::format("its function '{}' calls itself", function.name));
     }
+    for (const Attribute& attribute : function.defaults) {
+      if (attribute.get<Graph>()) RefuseGraphArgument(function);
+    }
     const Expansion expansion = Expand(*function.body, depth);
     known_[&function] = expansion;
     return expansion;
@@ -65,6 +83,13 @@ class CallChecker {
     throw FormatError(fmt::format("its functions nest more than {} deep", kMaxNesting));
   }
 
+  // Such a graph could call the function again, or be doubled at each level, unseen by the count.
+  [[noreturn]] static void RefuseGraphArgument(const Function& function) {
+    throw FormatError(fmt::format(
+        "its function '{}' takes a graph as an attribute, which is not supported", function.name));
+  }
+
+  int64_t most_copies_;
   // Empty while the function is being expanded.
   absl::flat_hash_map<const Function*, std::optional<Expansion>> known_;
 };
@@ -103,7 +128,7 @@ void SortTopologically(GraphImpl& graph) {
 
 void CheckCalls(const ModelImpl& model) {
   if (model.functions.empty()) return;
-  CallChecker checker;
+  CallChecker checker(model);
   checker.Expand(*model.graph, 0);
   for (const Function& function : model.functions) checker.Expand(function, 0);
 }

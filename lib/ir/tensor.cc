@@ -1,5 +1,6 @@
 #include "onnxmend/tensor.h"
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -89,6 +90,12 @@ int64_t CountOrThrow(const Ints& shape) {
 template <typename Number>
 Tensor FromNumbers(DType dtype, Ints shape, const std::vector<Number>& values) {
   const int64_t size = CountOrThrow(shape);
+  // The shape may come from a file, and nothing else bounds what one value fills.
+  constexpr int64_t kLargestFill = int64_t{1} << 28;
+  if (values.size() == 1 && size > kLargestFill) throw std::length_error("a tensor is too large");
+  if (values.size() != 1 && std::ssize(values) != size) {
+    throw std::invalid_argument("a tensor's data does not fit its shape");
+  }
   std::string bytes;
   bytes.reserve(size * BitWidth(dtype) / 8);
   if (values.size() == 1) {
@@ -120,11 +127,13 @@ bool HaveSameBytes(const Tensor& a, const Tensor& b) {
 std::optional<int64_t> CountElements(const Ints& shape) {
   // Leaves room to count the bits of the widest type.
   constexpr int64_t kLimit = int64_t{1} << 55;
+  // An empty axis does not excuse the others, whose strides are computed all the same.
   int64_t count = 1;
   for (int64_t size : shape) {
+    if (size == 0) continue;
     if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > kLimit) return {};
   }
-  return count;
+  return std::ranges::count(shape, 0) > 0 ? 0 : count;
 }
 
 Tensor Tensor::FromInts(DType dtype, Ints shape, const Ints& values) {

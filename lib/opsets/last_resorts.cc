@@ -89,7 +89,8 @@ Outcome SmallestByNegating(Node node, Builder& b) {
 // is empty along those very axes, and it is empty if there are any.
 Outcome ReshapeThroughEmptyAxes(Node node, Builder& b) {
   const Value sizes = node.input(1);
-  Require(sizes.static_shape().has_value(), "the rank of its result is not known");
+  Require(sizes.static_shape() && sizes.static_shape()->at(0) <= 64,
+          "the rank of its result is not known");
   Ints column(sizes.static_shape()->at(0), 1);
   column.at(0) = -1;
   const Value occupied = b.Cast(b.Cast(sizes, DType::kBool), DType::kInt64);

@@ -7,6 +7,7 @@
 
 #include "lib/opsets/convert.h"
 #include "lib/pipeline/assumptions.h"
+#include "lib/pipeline/exceptions.h"
 #include "lib/rewrite/pass_manager.h"
 #include "lib/targets/diagnosis.h"
 #include "onnxmend/schema.h"
@@ -85,17 +86,6 @@ absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options
   }
   std::ranges::stable_sort(report->findings, {}, &Finding::severity);
   return report;
-}
-
-template <typename Job>
-absl::StatusOr<Report> WithoutExceptions(Job job) {
-  try {
-    return job();
-  } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("out of memory");
-  } catch (const std::exception& error) {
-    return absl::InternalError(error.what());
-  }
 }
 
 }  // namespace

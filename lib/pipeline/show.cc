@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "lib/pipeline/exceptions.h"
 #include "lib/targets/diagnosis.h"
 #include "onnxmend/analysis.h"
 #include "onnxmend/mend.h"
@@ -198,10 +199,8 @@ class DotWriter {
   std::string edges_;
 };
 
-}  // namespace
-
-absl::StatusOr<std::string> Show(const Model& model, const ShowOptions& what,
-                                 const Options& options) {
+absl::StatusOr<std::string> Render(const Model& model, const ShowOptions& what,
+                                   const Options& options) {
   Selection selection;
   if (!what.around.empty()) {
     const std::vector<Node> nodes = model.graph().AllNodes();
@@ -224,6 +223,13 @@ absl::StatusOr<std::string> Show(const Model& model, const ShowOptions& what,
   std::string text;
   WriteText(model.graph(), "graph", selection, 0, text);
   return text;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> Show(const Model& model, const ShowOptions& what,
+                                 const Options& options) {
+  return WithoutExceptions([&] { return Render(model, what, options); });
 }
 
 }  // namespace onnxmend

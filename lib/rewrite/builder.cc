@@ -19,6 +19,15 @@ namespace {
 
 constexpr int64_t kLargestSharedConstant = 1024;
 
+// A lowering may build a node for each of some count in the file, and that count may be anything.
+void Charge(Patch& patch, int64_t values) {
+  const int64_t most =
+      10'000 + 64 * (std::ssize(patch.root.inputs) + std::ssize(patch.root.outputs));
+  patch.built += values;
+  Require(values >= 0 && patch.built <= most, "its replacement would have more than {} values",
+          most);
+}
+
 DType LiteralType(const Operands& inputs, int index, const Schema& schema) {
   const Schema::Parameter* parameter = schema.input(index);
   Require(parameter != nullptr, "{} has no input {}", schema.op_type, index);
@@ -115,6 +124,7 @@ Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Ope
                      Attributes attributes) {
   const Schema* schema = FindSchema(op_type, opset);
   Require(schema != nullptr, "opset {} has no {}", opset, op_type);
+  Charge(patch_, outputs);
   Values values;
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const auto* value = std::get_if<Value>(&inputs[i].data);

@@ -41,7 +41,10 @@ int64_t AxisOf(Value value, int64_t axis) {
 }
 
 Ints Iota(int64_t from, int64_t to) {
-  Ints numbers(std::max<int64_t>(to - from, 0));
+  constexpr uint64_t kLongest = 1 << 22;
+  const uint64_t count = to > from ? static_cast<uint64_t>(to) - from : 0;
+  Require(count <= kLongest, "it would need a table of {} numbers", count);
+  Ints numbers(count);
   std::iota(numbers.begin(), numbers.end(), from);
   return numbers;
 }

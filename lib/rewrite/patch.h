@@ -32,6 +32,8 @@ struct Patch {
   size_t first_node;
   int64_t first_value;
   std::string description;
+  // How many results of operators the pattern has asked for, folded ones too.
+  int64_t built = 0;
 };
 
 }  // namespace onnxmend

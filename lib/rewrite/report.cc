@@ -23,7 +23,10 @@ size_t PrintableLength(std::string_view text) {
   }
   constexpr std::array<unsigned, 3> kSmallest = {0xA0, 0x800, 0x10000};
   const bool is_surrogate = code >= 0xD800 && code < 0xE000;
-  return code >= kSmallest.at(length - 2) && code <= 0x10FFFF && !is_surrogate ? length : 0;
+  // Line separators, and the marks that reverse the text after them.
+  const bool moves_text = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
+  if (is_surrogate || moves_text) return 0;
+  return code >= kSmallest.at(length - 2) && code <= 0x10FFFF ? length : 0;
 }
 
 std::string Counted(int64_t count, std::string_view noun) {

@@ -32,7 +32,7 @@ std::string Report::ToJson() const {
          {"reason", finding.reason},
          {"repairable", finding.repairable ? Json(*finding.repairable) : Json()}});
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace onnxmend

@@ -15,6 +15,10 @@ namespace {
 
 // Integer tensors up to this size get a symbol for each unknown element.
 constexpr int64_t kMaxUnknownElements = 24;
+// Beyond this a shape counts as unknown: each Gather of a chain can double the rank.
+constexpr size_t kMaxRank = 64;
+// Likewise a size. No axis is this long, and sums of sizes stay far from overflow.
+constexpr int64_t kMaxSize = int64_t{1} << 48;
 // Slots of a value's symbols; those of its axes start at zero.
 constexpr int kLengthSlot = -1;
 constexpr int kPresenceSlot = -2;
@@ -27,13 +31,20 @@ void NameUnknowns(Facts& facts, const ValueImpl& value) {
     return pool.Symbol(
         {.owner = value.id, .slot = slot, .range = range, .depth = value.graph->depth});
   };
+  if (facts.shape && facts.shape->size() > kMaxRank) {
+    facts.shape.reset();
+    facts.elements.reset();
+    facts.constant.reset();
+  }
   if (facts.has_element == Dim(kAnySize)) facts.has_element = symbol(kPresenceSlot, {0, 1});
   if (facts.kind == ValueKind::kSequence && facts.length.value_or(kAnySize) == kAnySize) {
     facts.length = symbol(kLengthSlot, {0, kLargestSize});
   }
   if (facts.kind != ValueKind::kTensor || !facts.shape) return;
   for (int axis = 0; Dim& size : *facts.shape) {
-    if (size.constant() && *size.constant() < 0) size = UnknownSize(pool, value, axis, {});
+    if (const int64_t number = size.constant().value_or(0); number < 0 || number > kMaxSize) {
+      size = UnknownSize(pool, value, axis, {});
+    }
     ++axis;
   }
   ReconcileElements(facts);

@@ -73,7 +73,7 @@ std::string Verification::ToJson(const Report* report) const {
   }
   Json whole = report ? Json::parse(report->ToJson()) : Json{{"format", 1}};
   whole["verification"] = std::move(json);
-  return whole.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
+  return whole.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace onnxmend
