@@ -3,6 +3,7 @@ project(onnxmend VERSION 0.1.0 DESCRIPTION "Repairs ONNX models" LANGUAGES CXX)
 
 option(ONNXMEND_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(ONNXMEND_WITH_ONNXRUNTIME "Verify with ONNX Runtime, if its header is found" ON)
+option(ONNXMEND_BUILD_FUZZER "Build the libFuzzer target; needs Clang" OFF)
 option(ONNXMEND_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -33,6 +34,8 @@ add_library(onnxmend ${sources})
 add_library(onnxmend::onnxmend ALIAS onnxmend)
 onnxmend_warnings(onnxmend)
 target_compile_features(onnxmend PUBLIC cxx_std_20)
+# Any number in a file may be near the limits of its type, so overflow must be defined.
+target_compile_options(onnxmend PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang,AppleClang>:-fwrapv>)
 target_precompile_headers(onnxmend PRIVATE lib/precompiled.h)
 target_include_directories(onnxmend
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -77,4 +80,7 @@ if(ONNXMEND_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)
+endif()
+if(ONNXMEND_BUILD_FUZZER)
+  add_subdirectory(fuzz)
 endif()

@@ -1,4 +1,5 @@
 find_package(Catch2 3 REQUIRED)
+find_package(Threads REQUIRED)
 include(Catch)
 
 # conda-forge's CMake package for ONNX Runtime names the wrong include folder.
@@ -17,7 +18,7 @@ target_include_directories(onnxmend_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(onnxmend_tests SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxmend_tests PRIVATE
   onnxmend::onnxmend Catch2::Catch2WithMain ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
-  nlohmann_json::nlohmann_json ${ONNXRUNTIME_LIBRARY})
+  nlohmann_json::nlohmann_json Threads::Threads ${ONNXRUNTIME_LIBRARY})
 set_source_files_properties(support/files.cc PROPERTIES COMPILE_DEFINITIONS
   "ONNXMEND_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ONNXMEND_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 add_dependencies(onnxmend_tests onnxmend_cli)
