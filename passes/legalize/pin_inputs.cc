@@ -75,8 +75,11 @@ void RenameOutputs(Graph graph, const Renames& renames) {
 int SeparateSharedNames(Graph graph) {
   std::map<std::string, std::vector<Dim>> sizes_by_name;
   for (Value input : graph.inputs()) {
-    for (int i = 0; i < input.rank().value_or(0) && input.declared_type().shape; ++i) {
-      const auto* name = std::get_if<std::string>(&input.declared_type().shape->at(i));
+    // A weight has the shape of its data, whatever is declared.
+    const auto& declared = input.declared_type().shape;
+    if (!declared || input.rank() != std::ssize(*declared)) continue;
+    for (size_t i = 0; i < declared->size(); ++i) {
+      const auto* name = std::get_if<std::string>(&(*declared)[i]);
       if (name && !name->empty()) sizes_by_name[*name].push_back((*input.shape())[i]);
     }
   }

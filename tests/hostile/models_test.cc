@@ -126,6 +126,11 @@ constexpr auto kCases = std::to_array<Case>({
     {17, "g (float[2] x) => (float[2] y) { y = Concat <axis = \"0\"> (x) }", "wrong type"},
     {17, "g (float[-5, 9223372036854775807, 4] x) => (float[] y) { y = Flatten(x) }", " for "},
     {17, "g (float[2, 2] x, int64[2, 9223372036854775807] i) => (float[] y) { y = GatherND <batch_dims = 1> (x, i) }", " for "},
+    // A pattern looked at the other branch of the If around its node.
+    {17, "g (float[n] x, bool c) => (float[] y) { y = If(c) <then_branch = 1, else_branch = e () => (float[] m) { m = ReduceMax(x) }> }", "wrong type"},
+    {17, "g (float[n] x, bool c) => (float[] y) { y = If(c) <then_branch = t () => (float[] a, float[] b) { a = ReduceMin(x) b = Neg(x) }, else_branch = e () => () {}> }", "blocker"},
+    // A weight that is declared with another rank.
+    {17, "g (float[n] x, float w) => (float[] y) <float[1, 1] w = {2}> { y = Mul(x, w) }", " for "},
     // Counts that a lowering would build nodes or tables for.
     {17, "g (float[2000000000] x) => (float[] y) { y = ATen <operator = \"chunk\", chunks = 2000000000, dim = 0> (x) }", " for "},
     {17, "g (float[n] x) => (float[] y) { y = ATen <operator = \"diff\", n = 2000000000> (x) }", " for "},
