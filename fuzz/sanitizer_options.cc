@@ -8,8 +8,9 @@ const char* __asan_default_options() {
 }
 const char* __ubsan_default_options() { return "print_stacktrace=1:exitcode=99"; }
 
-// ONNX Runtime never frees what it learns about the processor.
-const char* __lsan_default_suppressions() { return "leak:cpuinfo_x86_linux_init\n"; }
+// ONNX Runtime never frees what it learns about the processor. Naming the function would take a
+// symbolizer, which is not found without an environment.
+const char* __lsan_default_suppressions() { return "leak:libonnxruntime.so\n"; }
 const char* __lsan_default_options() { return "print_suppressions=0"; }
 
 }  // extern "C"

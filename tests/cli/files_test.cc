@@ -49,7 +49,7 @@ TEST_CASE("another kind of file is told what it is", "[cli][files]") {
   CHECK_THAT(std::string(FromBytes(content).status().message()), ContainsSubstring(kind));
 }
 
-TEST_CASE("- is standard input and output, and the report then goes to standard error",
+TEST_CASE("a dash is standard input and output, and the report then goes to standard error",
           "[cli][files]") {
   const Scratch scratch;
   REQUIRE(RunCommand({"fix", kDetector, "-o", scratch / "out.onnx"}).status == 0);

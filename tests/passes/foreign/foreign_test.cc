@@ -141,7 +141,7 @@ TEST_CASE("a file that holds no definitions is an error", "[foreign]") {
   CHECK(status.message().find(message) != std::string::npos);
 }
 
-TEST_CASE("--keep leaves a node, known or not, with a warning", "[foreign]") {
+TEST_CASE("the option --keep leaves a node, known or not, with a warning", "[foreign]") {
   const Model model = WithNodes("t = acme.F (x)  y = org.pytorch._caffe2.CopyGPUToCPU (t)");
   const std::string known =
       GENERATE("_caffe2::CopyGPUToCPU", "org.pytorch._caffe2::CopyGPUToCPU", "_caffe2::*");

@@ -97,7 +97,8 @@ TEST_CASE("TensorRT gets MaxPool's indices from other operators, ties included",
 }
 
 // Expected values are those of F.avg_pool1d(x, kernel, 2, padding, ceil_mode=True).
-TEST_CASE("--assume pytorch-pooling takes the Pad before an average for its padding", "[pooling]") {
+TEST_CASE("the option --assume pytorch-pooling takes the Pad before an average for its padding",
+          "[pooling]") {
   const Model model = FromPyTorch(11, R"(
     g (float[1, 1, n] x) => (float[1, 1, m] y) <int64[6] pads = {0, 0, 1, 0, 0, 1}> {
       padded = Pad (x, pads)
@@ -111,7 +112,7 @@ TEST_CASE("--assume pytorch-pooling takes the Pad before an average for its padd
   CheckOutputs(Repair(model, AsPyTorch()).model, feeds, {Floats({1, 1, 2}, {1, 6})});
 }
 
-TEST_CASE("--assume pytorch-pooling leaves the model's own padding alone", "[pooling]") {
+TEST_CASE("the option --assume pytorch-pooling leaves the model's own padding alone", "[pooling]") {
   const Model model = FromPyTorch(11, R"(g (float[1, 1, n] x) => (float[1, 1, m] y)
       <int64[6] own = {0, 0, 1, 0, 0, 1}, int64[6] none = {0, 0, 0, 0, 0, 0}> {
       once = Pad (x, own)
@@ -121,7 +122,7 @@ TEST_CASE("--assume pytorch-pooling leaves the model's own padding alone", "[poo
   CheckSameOutputs(model, Repair(model, AsPyTorch()).model, {{{"n", 3}}, {{"n", 4}}});
 }
 
-TEST_CASE("--assume pytorch-pooling counts no taps beyond the padding", "[pooling]") {
+TEST_CASE("the option --assume pytorch-pooling counts no taps beyond the padding", "[pooling]") {
   const Model model = FromPyTorch(17, R"(g (float[1, 1, n] x) => (float[1, 1, m] y) {
     y = AveragePool <kernel_shape = [3], strides = [2], pads = [1, 1], ceil_mode = 1,
                      count_include_pad = 1> (x)

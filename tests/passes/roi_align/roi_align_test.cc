@@ -29,7 +29,7 @@ void CheckPoolsAlike(const Model& expected, const Model& actual, double toleranc
   CheckSameOutputs(expected, actual, {{{"h", 4}, {"w", 4}, {"n", 0}}});
 }
 
-TEST_CASE("--roi-align sets the mode whatever the file states", "[roi_align]") {
+TEST_CASE("the option --roi-align sets the mode whatever the file states", "[roi_align]") {
   const auto [opset, stated] = GENERATE(table<int, std::string_view>(
       {{10, ""}, {11, ""}, {16, ""}, {16, kAligned}, {17, kUnaligned}}));
   const bool aligned = GENERATE(true, false);
