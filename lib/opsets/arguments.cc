@@ -133,6 +133,8 @@ Outcome ClipUp(Node node, Builder& b) {
     // Exporters write the largest float for "none", which an integer type does not hold.
     const DType dtype = node.input(0).dtype();
     if (bound && IsInteger(dtype)) {
+      Require(*bound == std::trunc(*bound), "its {} is a fraction, and its input is {}", name,
+              Name(dtype));
       const float limit = std::ldexp(1.0F, BitWidth(dtype) - (IsUnsigned(dtype) ? 0 : 1));
       const bool is_above = *bound >= limit;
       if (is_above || *bound < (IsUnsigned(dtype) ? 0 : -limit)) {

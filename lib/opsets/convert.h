@@ -13,7 +13,8 @@ inline int HighestOpset(const Options& options) {
 }
 
 // Brings every standard node to one opset, and makes the model import it: `wanted`, or the nearest
-// one that all nodes have a form in. Returns whether any node was rewritten, or found to bar the way.
+// one that all nodes have a form in. Returns whether any node was rewritten, or found to bar the
+// way.
 absl::StatusOr<bool> ConvertToOpset(PassContext& context, int wanted);
 
 // True if this node kept the last conversion from an opset that the options or the target demand.

@@ -27,7 +27,7 @@ void EraseIfDead(std::vector<Node> nodes) {
     if (!node || node.is_erased()) continue;
     auto is_read = [](const ValueImpl* output) { return output && !output->readers.empty(); };
     if (std::ranges::any_of(node.impl()->outputs, is_read)) continue;
-    if (!node.schema() && HasEffects(node)) continue;
+    if ((!node.schema() || !node.subgraphs().empty()) && HasEffects(node)) continue;
     for (Value input : node.inputs()) nodes.push_back(input.producer());
     for (Value input : CapturedValues(node)) nodes.push_back(input.producer());
     node.Erase();

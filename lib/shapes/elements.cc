@@ -141,10 +141,12 @@ bool FitsType(const std::vector<Dim>& elements, DType dtype) {
 bool MayBeHash(const Site& site, const std::vector<Dim>& products) {
   if (!site.node.Is("Mul") && !site.node.Is("ReduceProd")) return false;
   auto is_unbounded_data = [](Dim x) {
-    return !x.follows_from_input_shapes() && (UpperBound(x) >= kInfinity || LowerBound(x) <= -kInfinity);
+    return !x.follows_from_input_shapes() &&
+           (UpperBound(x) >= kInfinity || LowerBound(x) <= -kInfinity);
   };
   auto is_no_size = [&](Dim x) {
-    return x.constant() ? *x.constant() > kLargestSize || *x.constant() < -kLargestSize : is_unbounded_data(x);
+    return x.constant() ? *x.constant() > kLargestSize || *x.constant() < -kLargestSize
+                        : is_unbounded_data(x);
   };
   return std::ranges::any_of(products, is_unbounded_data) &&
          std::ranges::any_of(site.inputs, [&](const Facts* input) {
@@ -214,7 +216,9 @@ void ReconcileElements(Facts& facts) {
 }
 
 void InferElements(Site& site) {
-  if (site.outputs.empty() || !site.node.domain().empty() || MixesTypes(site) || BroadcastsByAxis(site.node)) return;
+  if (site.outputs.empty() || !site.node.domain().empty() || MixesTypes(site) ||
+      BroadcastsByAxis(site.node))
+    return;
   std::vector<Ints> shapes;
   for (const Facts& output : site.outputs) {
     std::optional<Ints> shape = output.static_shape();

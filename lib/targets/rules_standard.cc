@@ -25,8 +25,31 @@ Detail Malformed(Node node, const Survey& survey) {
       .value_or("its subgraph has too many or too few inputs or outputs");
 }
 
+Detail Mismatch(std::string_view what, DType held, DType given) {
+  if (held == given || held == DType::kUnknown || given == DType::kUnknown) return std::nullopt;
+  return fmt::format("it puts {} into {} of {}", Name(given), what, Name(held));
+}
+
+// What a signature cannot say.
+Detail FindClash(Node node) {
+  if (node.Is("Mod") && node.GetInt("fmod", 0) == 0)
+    return DetailIf(IsFloat(node.input(0).dtype()), "on floats it needs fmod=1");
+  if (node.Is("SequenceInsert"))
+    return Mismatch("a sequence", node.input(0).dtype(), node.input(1).dtype());
+  if (!node.Is("Loop")) return std::nullopt;
+  const std::vector<Value> results = node.GetGraph("body").outputs();
+  for (int i = 2; i < node.num_inputs(); ++i) {
+    if (Detail clash =
+            Mismatch("a carried value", node.input(i).dtype(), results.at(i - 1).dtype()))
+      return clash;
+  }
+  return std::nullopt;
+}
+
 Detail IllTyped(Node node, const Survey& /*unused*/) {
-  return node.impl()->well_formed ? FindTypeError(node, *node.schema()) : std::nullopt;
+  if (!node.impl()->well_formed) return std::nullopt;
+  const Detail error = FindTypeError(node, *node.schema());
+  return error ? error : FindClash(node);
 }
 
 Detail Impossible(Node node, const Survey& /*unused*/) {

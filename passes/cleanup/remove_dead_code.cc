@@ -9,7 +9,7 @@ bool IsDead(Node node) {
     if (node.output(i).use_count() > 0) return false;
   }
   // A foreign node that writes to its input matters, and is better reported than lost.
-  return node.schema() || !HasEffects(node);
+  return (node.schema() && node.subgraphs().empty()) || !HasEffects(node);
 }
 
 bool Sweep(Graph graph, PassContext& context) {

@@ -45,7 +45,8 @@ class Unifier {
   Outcome Settle(Node node, Builder& b) {
     if (const Graph branch = DecidedBranch(node)) {
       const bool is_proven = ConditionOf(node) && ConditionOf(node)->constant();
-      return Inline(branch, b, is_proven ? "If decided by shapes" : "If branch that cannot run removed");
+      return Inline(branch, b,
+                    is_proven ? "If decided by shapes" : "If branch that cannot run removed");
     }
     const Agreement agreement = CompareBranches(node);
     if (agreement == Agreement::kTypesDiffer) return GiveCommonType(node, b);

@@ -17,7 +17,8 @@ namespace {
 constexpr const char* kAtenViews =
     "__getitem__ _reshape_alias _unsafe_view adjoint alias alpha_dropout as_strided as_tensor "
     "atleast_1d atleast_2d atleast_3d broadcast_to chunk conj conj_physical contiguous detach "
-    "diagonal dropout dsplit expand expand_as feature_alpha_dropout feature_dropout flatten hsplit "
+    "diagonal dropout dsplit einsum expand expand_as feature_alpha_dropout feature_dropout flatten "
+    "hsplit "
     "lift_fresh linalg_diagonal mH mT matrix_H moveaxis movedim narrow numpy_T permute positive "
     "ravel real reshape reshape_as resolve_conj resolve_neg select slice split split_with_sizes "
     "squeeze sum_to_size swapaxes swapdims t tensor_split to transpose type_as unbind unflatten "
@@ -31,6 +32,7 @@ bool IsView(Node node) {
   static const std::set<std::string> kAten = absl::StrSplit(kAtenViews, ' ');
   static const std::set<std::string> kStandard = absl::StrSplit(kStandardViews, ' ');
   if (node.Is("Gather")) return node.input(1).rank().value_or(0) == 0;
+  if (node.Is("Einsum")) return node.num_inputs() == 1;
   if (node.schema()) return kStandard.contains(std::string(node.op_type()));
   const std::string name = QualifiedName(node);
   if (name == "prim::ListUnpack" || name == "prim::ConstantChunk") return true;

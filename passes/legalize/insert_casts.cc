@@ -1,5 +1,6 @@
 // PyTorch promotes types silently, and its exporters have often left the Cast out.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 
@@ -31,6 +32,29 @@ bool IsLostIn(Value value, DType dtype) {
   return std::isinf(after) != std::isinf(before) || (after == 0) != (before == 0);
 }
 
+// Old exporters cast each comparison to uint8.
+bool IsZeroOrOne(Value value) {
+  auto keeps_values = [](Node node) {
+    return std::ranges::any_of(std::array{"Cast", "Expand", "Gather", "Identity", "Reshape",
+                                          "Slice", "Squeeze", "Transpose", "Unsqueeze"},
+                               [&](const char* op_type) { return node.Is(op_type); });
+  };
+  while (value.dtype() != DType::kBool && keeps_values(value.producer()))
+    value = value.producer().input(0);
+  const std::optional<Ints> numbers = value.ints();
+  return value.dtype() == DType::kBool ||
+         (numbers && std::ranges::all_of(*numbers, [](int64_t n) { return n == 0 || n == 1; }));
+}
+
+// PyTorch's `/` gives floats from integers, and only the file's declarations tell it from `//`.
+bool IsDeclaredFloat(Value value) {
+  const Graph graph = value.graph();
+  const Values outputs = value.is_output() ? graph.outputs() : Values();
+  const auto place = std::ranges::find(outputs, value);
+  if (place == outputs.end()) return IsFloat(value.declared_type().dtype);
+  return IsFloat(graph.output_type(static_cast<int>(place - outputs.begin())).dtype);
+}
+
 // The type for inputs that must share one.
 DType SharedType(Node node, const Values& values) {
   // In these, the data decides and the other operands follow.
@@ -41,9 +65,10 @@ DType SharedType(Node node, const Values& values) {
     return is_half ? DType::kFloat32 : values[0].dtype();
   }
   const DType common = CommonType({values.begin(), values.end()});
+  if (node.Is("Div") && IsInteger(common) && IsDeclaredFloat(node.output())) return DType::kFloat32;
   if (std::ranges::none_of(values, [&](Value v) { return IsLostIn(v, common); })) return common;
   if (IsFloat(common)) return PromoteTypes(common, DType::kFloat32);
-  return IsComparison(node) ? DType::kInt64 : common;
+  return IsComparison(node) || node.Is("Div") || node.Is("Mod") ? DType::kInt64 : common;
 }
 
 // What PyTorch would compute in where the parameter does not take `dtype`, if it changes the type.
@@ -57,7 +82,7 @@ DType Promoted(Node node, const Schema::Parameter& parameter, DType dtype) {
   }
   if (parameter.dtypes == std::vector{DType::kBool}) {
     const bool is_logic = node.Is("And") || node.Is("Or") || node.Is("Xor") || node.Is("Not");
-    Require(!is_logic || !IsInteger(dtype) || IsMask(dtype),
+    Require(!is_logic || !IsInteger(dtype) || std::ranges::all_of(node.inputs(), IsZeroOrOne),
             "on {} it may be meant as bitwise or as logical; cast to bool in the source model, or "
             "export at opset 18",
             Name(dtype));
@@ -147,6 +172,30 @@ Outcome Promote(Node node, Builder& b) {
   return Updated();
 }
 
+// On floats the standard has only C's remainder. This is Python's, which has the divisor's sign.
+Outcome FloatRemainder(Node node, Builder& b) {
+  if (!IsFloat(node.output().dtype()) || node.GetInt("fmod", 0) != 0) return NoMatch();
+  const Value divisor = node.input(1);
+  const Value rest = b.Op("Mod", {node.input(0), divisor}, {{"fmod", 1}});
+  return b.Where(((rest < 0) & (divisor > 0)) | ((rest > 0) & (divisor < 0)), rest + divisor, rest);
+}
+
+// A float that a Loop's body widens is wide from the start.
+Outcome WidenCarried(Node loop, Builder& b) {
+  const Values results = loop.GetGraph("body").outputs();
+  for (int i = 2; i < loop.num_inputs(); ++i) {
+    const Value initial = loop.input(i);
+    const DType result = results.at(i - 1).dtype();
+    if (initial.facts().kind != ValueKind::kTensor || !IsFloat(initial.dtype()) ||
+        !IsFloat(result) || BitWidth(result) <= BitWidth(initial.dtype())) {
+      continue;
+    }
+    loop.SetInput(i, b.Cast(initial, result));
+    return Updated();
+  }
+  return NoMatch();
+}
+
 // Promotion must not change the interface: a float16 model still returns float16.
 Outcome RestoreOutputTypes(Node node, Builder& b) {
   const Values results = node.outputs();
@@ -183,6 +232,8 @@ Pass InsertCasts() {
                        "arithmetic on booleans or integers written in their own terms",
                        legalize::KeepTheType},
                       {{}, "node given its missing Casts", legalize::Promote},
+                      {{"Mod"}, "remainder of floats spelt out", legalize::FloatRemainder},
+                      {{"Loop"}, "node given its missing Casts", legalize::WidenCarried},
                       {{}, "output cast to its declared type", legalize::RestoreOutputTypes}});
 }
 

@@ -85,6 +85,16 @@ TEST_CASE("no-ops, duplicates and dead nodes go, and the interface stays", "[cle
   CheckSameOutputs(model, mended.model, {{{"n", 0}}, {{"n", 1}}, {{"n", 4}}});
 }
 
+TEST_CASE("an unread If stays if it writes to a tensor outside", "[cleanup]") {
+  const Mended mended = MendCopy(Parse(17, R"(g (float[4] x, bool c) => (float[4] y) {
+      z = Neg(x)
+      unread = If(c) <then_branch = t () => (float[4] a) { w = org.pytorch.aten.relu_(z) a = Abs(x) },
+                      else_branch = e () => (float[4] b) { b = Neg(x) }>
+      y = Abs(z) })"));
+  CHECK(mended.Count("relu_") == 1);
+  CHECK(mended.report.blockers() > 0);
+}
+
 TEST_CASE("random nodes are not merged", "[cleanup]") {
   CHECK(Repair(Parse(17,
                      "g (float[n] x) => (float[n] y) { a = RandomNormalLike(x) b = "

@@ -32,6 +32,14 @@ TEST_CASE("left-out promotions follow PyTorch", "[types]") {
   const Case c = GENERATE(values<Case>({
       {11, "(int64[n] i, float[n] x) => (float[m] y)", "y = Concat <axis = 0> (i, x)",
        "f = Cast <to = 1> (i)  y = Concat <axis = 0> (f, x)"},
+      {13, "(uint8[n] i) => (float[n] y) <int64 k = {256}>", "y = Div(i, k)",
+       "f = Cast <to = 1> (i)  g = Cast <to = 1> (k)  y = Div(f, g)"},
+      {13, "(float[n] x) => (float[n] y) <int64 k = {-1}>", "y = Mod(x, k)",
+       "c = Ceil(x)  y = Sub(x, c)"},
+      {13, "(float16[n] x) => (float16[n] y) <int64 once = {1}, bool go = {1}, float[1] k = {2}>",
+       "y = Loop(once, go, x) <body = b (int64 i, bool c, float16[n] s) => (bool d, float16[n] o) "
+       "{ d = Identity(c) o = Mul(s, k) }>",
+       "y = Add(x, x)"},
       {13, "(int64[n] i) => (float[n] y)", "y = Sqrt(i)", "f = Cast <to = 1> (i)  y = Sqrt(f)"},
       {13, "(float[n] x) => (float[n] y) <double c = {0.3}>", "y = Mul(x, c)",
        "f = Cast <to = 1> (c)  y = Mul(x, f)"},
@@ -99,9 +107,21 @@ TEST_CASE("the kernels are those of the target's release", "[types]") {
   CHECK(CheckRepair(c, For("onnxruntime-1.16"), overflowing).Count("Cast") == 3);
 }
 
+TEST_CASE("a sequence or a carried value of another type is a blocker", "[types]") {
+  const std::string nodes = GENERATE(
+      "e = SequenceEmpty() s = SequenceInsert(e, i) c = ConcatFromSequence <axis = 0> (s) y = Cast "
+      "<to = 1> (c)",
+      "y = Loop(trips, go, i) <body = b (int64 k, bool c, int64[n] s) => (bool d, float[n] o) { d "
+      "= Identity(c) o = Add(s, x) }>");
+  const Model model =
+      Parse(13, "g (int64[n] i, float[n] x, int64 trips, bool go) => (float[n] y) {" + nodes + "}");
+  CHECK(MendCopy(model).Findings("wrong-type").size() == 1);
+}
+
 TEST_CASE("types are left alone where the meaning is in doubt", "[types]") {
   const Case c = GENERATE(values<Case>({
       {13, "(int64[n] a, int64[n] b) => (bool[n] y)", "y = And(a, b)", "bitwise or as logical"},
+      {13, "(uint8[n] a, uint8[n] b) => (bool[n] y)", "y = And(a, b)", "bitwise or as logical"},
       {13, "(float[n] x, bool[n] m) => (float[n] y)", "y = Gather(x, m)", "meant as a mask"},
       {13, "(int64[2, 2] a) => (int64[2, 2] y)", "y = Gemm <alpha = 0.5> (a, a)", "rounded"},
       {13, "(uint64[n] a) => (int64[1] y)", "y = ArgMax(a)", "holds all its values"},
