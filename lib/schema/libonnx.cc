@@ -144,7 +144,14 @@ std::vector<onnx::TypeProto> ToProtos(const std::vector<DeclaredType>& types) {
 
 const Schema* FindSchema(std::string_view op_type, int opset, std::string_view domain) {
   static auto* const cache = new SchemaCache;
-  return cache->Get(OpSchemaRegistry::Schema(std::string(op_type), opset, std::string(domain)));
+  // The registry's lookup builds strings, and the cache takes a lock.
+  thread_local absl::flat_hash_map<std::pair<std::string_view, int>, const Schema*> seen;
+  if (auto found = seen.find({op_type, opset}); found != seen.end() && domain.empty())
+    return found->second;
+  const Schema* schema =
+      cache->Get(OpSchemaRegistry::Schema(std::string(op_type), opset, std::string(domain)));
+  if (schema && domain.empty() && opset <= NewestOpset()) seen[{schema->op_type, opset}] = schema;
+  return schema;
 }
 
 int NewestOpset() { return OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second; }
