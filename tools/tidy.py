@@ -37,7 +37,7 @@ def clang_flags(command: str) -> list[str]:
     """The macros and include folders of a command that was written for GCC."""
     flags = ["-xc++", "-std=c++20", "-w"]
     for before, word in pairwise(shlex.split(command)):
-        if word.startswith(("-D", "-I")) or "-isystem" in (before, word):
+        if word.startswith(("-D", "-I", "-isystem")) or before == "-isystem":
             flags.append(word)
     return flags
 

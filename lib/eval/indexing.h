@@ -43,7 +43,10 @@ void ForEachIndex(const Ints& shape, Visit visit) {
   Ints index(shape.size());
   for (int64_t left = SizeOf(shape); left > 0; --left) {
     visit(std::as_const(index));
-    for (size_t axis = shape.size(); axis-- > 0 && ++index[axis] == shape[axis];) index[axis] = 0;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (++index[axis] < shape[axis]) break;
+      index[axis] = 0;
+    }
   }
 }
 

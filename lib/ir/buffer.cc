@@ -63,7 +63,8 @@ void Buffer::NoteRead(std::string_view part) const {
   const size_t first = offset / kWindow + (offset / kWindow == last_window_ ? 1 : 0);
   if (first > last) return;
   last_window_ = last;
-  if ((windows_read_ += last + 1 - first) <= kMostResident) return;
+  windows_read_ += last + 1 - first;
+  if (windows_read_ <= kMostResident) return;
   windows_read_ = 0;
   madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }

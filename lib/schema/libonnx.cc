@@ -5,6 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include <absl/container/flat_hash_map.h>
 #include <onnx/defs/schema.h>
 #include <onnx/shape_inference/implementation.h>
 

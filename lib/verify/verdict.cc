@@ -14,8 +14,8 @@ namespace onnxmend {
 absl::StatusOr<SampleSource> ChooseSamples(Model model, const VerifyOptions& options) {
   if (!options.samples.empty()) return GivenSamples(options.samples);
   if (!options.input_shapes.empty()) {
-    const absl::Status pinned = RunAlone(*BuiltinPasses().Find("pin-inputs"), model,
-                                         {.input_shapes = options.input_shapes});
+    absl::Status pinned = RunAlone(*BuiltinPasses().Find("pin-inputs"), model,
+                                   {.input_shapes = options.input_shapes});
     if (!pinned.ok()) return pinned;
   }
   return RandomSamples(std::move(model), options.seed);
