@@ -89,7 +89,7 @@ bool MergeEqualWeights(PassContext& context) {
 }
 
 absl::StatusOr<bool> Run(PassContext& context) {
-  const absl::StatusOr<bool> changed =
+  absl::StatusOr<bool> changed =
       context.Apply({{{"Constant"}, "", ConstantNode},
                      {{"Transpose"}, "node folded to a constant", TransposedMatrix}});
   if (!changed.ok()) return changed;

@@ -52,9 +52,8 @@ class RandomGraph {
   }
 
   std::string Condition() {
-    const std::string compared =
-        Emit(Any({"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"}),
-             {Any(numbers_), Number()});
+    std::string compared = Emit(Any({"Equal", "Less", "Greater", "LessOrEqual", "GreaterOrEqual"}),
+                                {Any(numbers_), Number()});
     if (Between(0, 3) > 0) return compared;
     return Emit(Any({"And", "Or", "Xor"}),
                 {Emit("Not", {compared}), Emit("Less", {Number(), Any(numbers_)})});
