@@ -50,12 +50,11 @@ void Dropout(Site& s) {
 void Reduce(Site& s) {
   const bool keep = s.node.GetInt("keepdims", 1) != 0;
   const bool is_arg = s.node.op_type().starts_with("Arg");
-  const std::optional<Ints> axes = is_arg ? Ints{s.node.GetInt("axis", 0)} : s.List("axes", 1);
+  std::optional<Ints> axes = is_arg ? Ints{s.node.GetInt("axis", 0)} : s.List("axes", 1);
   if (!axes) {
-    const int64_t count = s.length(1);
-    if (count > 0)
-      s.SetShape(Shape(keep ? s.rank() : std::max<int64_t>(s.rank() - count, 0), kAnySize));
-    return;
+    if (const int64_t count = s.length(1); count > 0)
+      return s.SetShape(Shape(keep ? s.rank() : std::max<int64_t>(s.rank() - count, 0), kAnySize));
+    axes.emplace();
   }
   if (axes->empty() && s.node.GetInt("noop_with_empty_axes", 0) != 0) return SameShape(s);
   if (axes->empty() && !keep) return s.SetShape({});

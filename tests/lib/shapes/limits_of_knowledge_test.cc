@@ -65,6 +65,12 @@ TEST_CASE("old opsets keep their own defaults and broadcasting", "[shapes]") {
   CHECK(MendCopy(old).model.graph().outputs()[0].static_shape() == Ints{4, 2});
 }
 
+TEST_CASE("an input without elements is known to name no axes", "[shapes]") {
+  const Model model =
+      Parse(13, "g (float[3, 2] x, int64[0] axes) => (float[] y) { y = ReduceSum(x, axes) }");
+  CHECK(Named(model, "y").static_shape() == Run(model, RandomFeeds(model, {}))[0].shape());
+}
+
 TEST_CASE("a size is not read from an input that may be absent", "[shapes]") {
   const Model model = Parse(17, R"(g (float[n] spare, float[m, n] x) => (float[] y, float[] z)
       <float[1] spare = {1}, int64[4] none = {0, 0, 0, 0}, int64[2, 1] at = {3, 2}> {
