@@ -89,7 +89,8 @@ int ImportedVersion(const std::vector<OpsetImport>& imports, std::string_view do
       version = std::max(version, import.version);
     }
   }
-  return static_cast<int>(std::min<int64_t>(version, INT32_MAX));
+  // Far above any real opset, with room to count on from it.
+  return static_cast<int>(std::min<int64_t>(version, 1 << 20));
 }
 
 const Function* FindFunction(const NodeImpl& call) {

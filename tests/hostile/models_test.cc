@@ -135,6 +135,8 @@ constexpr auto kCases = std::to_array<Case>({
     {17, "g (float[2000000000] x) => (float[] y) { y = ATen <operator = \"chunk\", chunks = 2000000000, dim = 0> (x) }", " for "},
     {17, "g (float[n] x) => (float[] y) { y = ATen <operator = \"diff\", n = 2000000000> (x) }", " for "},
     {17, "g (float[3, 3] x) => (float[] y) { y = ATen <operator = \"matrix_power\", n = 9223372036854775807> (x) }", " for "},
+    // The search for an opset that takes its type counted up from this one, and wrapped around.
+    {INT32_MAX, "g (string[n] x) => (string[n] y) { y = Relu(x) }", "opset"},
     // The search for an opset that fits all nodes counted down from this one.
     {INT32_MAX, "g (float[n, 3] x) => (float[] y) { a = Relu(x) y = ATen <operator = \"mish\"> (a) }", "opset"},
 });
