@@ -21,5 +21,9 @@ dependencies:
   - python=3.11
   - onnx=1.22
   - onnxruntime=1.26=*cpu
+  - nanobind
+  - patchelf
+  - binutils
+  - pytest
   - ruff
   - mypy

@@ -8,8 +8,8 @@
 
 #include "cli/monitor.h"
 #include "cli/streams.h"
-#include "onnxmend/capabilities.h"
-#include "onnxmend/foreign.h"
+#include "lib/rewrite/foreign.h"
+#include "lib/targets/capabilities.h"
 
 namespace onnxmend::cli {
 namespace {
@@ -55,7 +55,7 @@ ExitStatus Conclude(const Request& request, const Report& report, const Verified
 
 absl::StatusOr<Report> MendAndVerify(Model& model, const Request& request, Monitor& monitor,
                                      Verified& verified) {
-  const Registry passes = monitor.Watch(BuiltinPasses());
+  const Registry passes = monitor.Watch(request.registry);
   monitor.Begin(Monitor::kBetweenPasses);
   if (!request.verify.is_asked_for()) return Mend(model, request.options, passes);
   const absl::StatusOr<Verifier> verifier = Verifier::Prepare(request.verify, model);
@@ -63,7 +63,8 @@ absl::StatusOr<Report> MendAndVerify(Model& model, const Request& request, Monit
   absl::StatusOr<Report> report = Mend(model, request.options, passes);
   if (!report.ok()) return report;
   monitor.Begin("verify");
-  absl::StatusOr<Verification> verification = verifier->OfRepair(model, request.options);
+  absl::StatusOr<Verification> verification =
+      verifier->OfRepair(model, request.options, request.registry);
   if (!verification.ok()) return verification.status();
   verified = *std::move(verification);
   return report;
@@ -98,7 +99,7 @@ absl::StatusOr<ExitStatus> RunFix(const Request& request) {
 absl::StatusOr<ExitStatus> RunCheck(const Request& request) {
   const absl::StatusOr<Model> model = ReadModel(request.input);
   if (!model.ok()) return model.status();
-  const absl::StatusOr<Report> report = Check(*model, request.options);
+  const absl::StatusOr<Report> report = Check(*model, request.options, request.registry);
   if (!report.ok()) return report.status();
   if (absl::Status status = WriteReport(request, *report); !status.ok()) return status;
   Request everything = request;
@@ -121,15 +122,16 @@ absl::StatusOr<ExitStatus> RunOps(const Request& request) {
 absl::StatusOr<ExitStatus> RunShow(const Request& request) {
   const absl::StatusOr<Model> model = ReadModel(request.input);
   if (!model.ok()) return model.status();
-  const absl::StatusOr<std::string> text = Show(*model, request.show, request.options);
+  const absl::StatusOr<std::string> text =
+      Show(*model, request.show, request.options, request.registry);
   if (!text.ok()) return text.status();
   fmt::print("{}", *text);
   return kNoKnownBlocker;
 }
 
-absl::StatusOr<ExitStatus> RunPasses(const Request& /*unused*/) {
-  const Registry registry = BuiltinPasses();
-  for (const Pass& pass : registry.passes()) fmt::print("{:<22}{}\n", pass.name, pass.summary);
+absl::StatusOr<ExitStatus> RunPasses(const Request& request) {
+  for (const Pass& pass : request.registry.passes())
+    fmt::print("{:<22}{}\n", pass.name, pass.summary);
   return kNoKnownBlocker;
 }
 

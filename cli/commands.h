@@ -18,6 +18,8 @@ struct Request {
   std::string output;
   std::string report;
   Options options;
+  std::vector<std::string> plugins;
+  Registry registry = BuiltinPasses();
   ShowOptions show;
   VerifyRequest verify;
   WeightLayout weights = WeightLayout::kAutomatic;

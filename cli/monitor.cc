@@ -45,7 +45,7 @@ void Monitor::Finish() {
 }
 
 Registry Monitor::Watch(const Registry& registry) {
-  Registry watched;
+  Registry watched = registry;
   for (Pass pass : registry.passes()) {
     pass.run = [this, name = pass.name, run = pass.run](PassContext& context) {
       Begin(name);
@@ -53,7 +53,7 @@ Registry Monitor::Watch(const Registry& registry) {
       Begin(kBetweenPasses);
       return changed;
     };
-    watched.Add(std::move(pass));
+    watched.AddPass(std::move(pass));
   }
   return watched;
 }

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "onnxmend/pass.h"
+#include "onnxmend/registry.h"
 
 namespace onnxmend::cli {
 

@@ -23,8 +23,9 @@ absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const M
   return Verifier(original.Clone(), InOwnProcess(*std::move(runner)), std::move(options));
 }
 
-absl::StatusOr<Verification> Verifier::OfRepair(const Model& mended, const Options& repair) const {
-  return VerifyRepair(original_, mended, runner_, options_, repair);
+absl::StatusOr<Verification> Verifier::OfRepair(const Model& mended, const Options& repair,
+                                                const Registry& registry) const {
+  return VerifyRepair(original_, mended, runner_, options_, repair, registry);
 }
 
 absl::StatusOr<Verification> Verifier::Against(const Model& other) const {

@@ -25,7 +25,8 @@ class Verifier {
  public:
   static absl::StatusOr<Verifier> Prepare(const VerifyRequest& request, const Model& original);
 
-  absl::StatusOr<Verification> OfRepair(const Model& mended, const Options& repair) const;
+  absl::StatusOr<Verification> OfRepair(const Model& mended, const Options& repair,
+                                        const Registry& registry) const;
   absl::StatusOr<Verification> Against(const Model& other) const;
 
  private:

@@ -1,6 +1,6 @@
 foreach(example custom_pass repair_file)
   add_executable(${example} ${example}.cc)
-  onnxmend_warnings(${example})
+  onnxmend_compile_options(${example})
   target_link_libraries(${example} PRIVATE onnxmend::onnxmend)
 endforeach()
 

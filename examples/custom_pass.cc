@@ -19,8 +19,8 @@ int main() {
   if (!model.ok()) return 2;
 
   Registry passes = BuiltinPasses();
-  passes.Add(PatternPass("square", "Multiplies instead of squaring.",
-                         {{{"Pow"}, "Pow made a Mul", SquareByMultiplying}}));
+  passes.AddPass(PatternPass("square", "Multiplies instead of squaring.",
+                             {{{"Pow"}, "Pow made a Mul", SquareByMultiplying}}));
 
   const absl::StatusOr<Report> report = Mend(*model, {}, passes);
   if (!report.ok()) return 2;

@@ -1,4 +1,5 @@
 // Linked into every sanitized program, since the tests run the command with no environment.
+#pragma GCC visibility push(default)
 extern "C" {
 
 // The Abseil and protobuf libraries are not instrumented, so only their headers would keep up the
@@ -14,3 +15,4 @@ const char* __lsan_default_suppressions() { return "leak:libonnxruntime.so\n"; }
 const char* __lsan_default_options() { return "print_suppressions=0"; }
 
 }  // extern "C"
+#pragma GCC visibility pop

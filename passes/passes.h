@@ -1,4 +1,4 @@
-// The built-in passes. They use the core through its public headers only.
+// The built-in passes.
 #pragma once
 
 #include "onnxmend/pass.h"

@@ -7,18 +7,16 @@ find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
   PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cc)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc support/*.cc)
 add_executable(onnxmend_tests ${test_sources})
-onnxmend_warnings(onnxmend_tests)
+onnxmend_compile_options(onnxmend_tests)
 # The tests take far longer to optimize than to run.
 target_compile_options(onnxmend_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0>)
 target_precompile_headers(onnxmend_tests PRIVATE
   ../lib/precompiled.h <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>)
-target_include_directories(onnxmend_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(onnxmend_tests SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxmend_tests PRIVATE
-  onnxmend::onnxmend Catch2::Catch2WithMain ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf
-  nlohmann_json::nlohmann_json Threads::Threads ${ONNXRUNTIME_LIBRARY})
+  onnxmend_objects Catch2::Catch2WithMain Threads::Threads ${ONNXRUNTIME_LIBRARY})
 set_source_files_properties(support/files.cc PROPERTIES COMPILE_DEFINITIONS
   "ONNXMEND_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ONNXMEND_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 add_dependencies(onnxmend_tests onnxmend_cli)

@@ -33,6 +33,13 @@ def stamp(source: Path) -> Path:
     return PASSED / hashlib.sha256(b"\0".join(path.read_bytes() for path in inputs)).hexdigest()
 
 
+def sources_of(unit: Path) -> list[Path]:
+    """Checking the files of a unity build one by one also shows that each compiles alone."""
+    if unit.parent.name != "Unity":
+        return [unit.resolve()]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', unit.read_text())]
+
+
 def clang_flags(command: str) -> list[str]:
     """The macros and include folders of a command that was written for GCC."""
     flags = ["-xc++", "-std=c++20", "-w"]
@@ -56,7 +63,11 @@ def passes(source: Path, flags: list[str]) -> bool:
 def main() -> int:
     build, *prefixes = sys.argv[1:]
     entries = json.loads((Path(build) / "compile_commands.json").read_text())
-    flags = {Path(entry["file"]).resolve(): clang_flags(entry["command"]) for entry in entries}
+    flags = {
+        source: clang_flags(entry["command"])
+        for entry in entries
+        for source in sources_of(Path(entry["file"]))
+    }
     wanted = tuple(str(ROOT / prefix) for prefix in prefixes or [""])
     sources = sorted(p for p in flags if p.suffix == ".cc" and str(p).startswith(wanted))
     PASSED.mkdir(parents=True, exist_ok=True)

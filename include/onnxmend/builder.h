@@ -24,6 +24,7 @@
 #include "onnxmend/ir.h"
 #include "onnxmend/options.h"
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 // Ends the running pattern and discards what it built. The driver catches it, so a pattern needs no
@@ -80,8 +81,6 @@ struct Patch;
 class Builder {
  public:
   static constexpr int kOpset = 17;
-
-  explicit Builder(Patch& patch) : patch_(patch) {}
 
   const Options& options() const;
   const Target& target() const { return options().target; }
@@ -157,17 +156,20 @@ class Builder {
   // its operator.
   Values InlineDefinition(Node node);
 
+  // Internal.
+  explicit Builder(Patch& patch) : patch_(patch) {}
+
  private:
   Patch& patch_;
 };
 
-// Inside a pattern, these build nodes. `/` is ONNX's Div, which truncates integers.
+// Internal.
 template <typename A, typename B>
 concept ValueOperands = (std::same_as<A, Value> || std::same_as<B, Value>) &&
                         std::convertible_to<A, Operand> && std::convertible_to<B, Operand>;
-
 Value BuildBinary(std::string_view op_type, const Operand& a, const Operand& b);
 
+// Inside a pattern, these build nodes. `/` is ONNX's Div, which truncates integers.
 // clang-format off
 template <class A, class B> requires ValueOperands<A, B> Value operator+(A a, B b) { return BuildBinary("Add", a, b); }
 template <class A, class B> requires ValueOperands<A, B> Value operator-(A a, B b) { return BuildBinary("Sub", a, b); }
@@ -185,3 +187,4 @@ Value operator|(Value a, Value b);
 Value operator~(Value x);
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

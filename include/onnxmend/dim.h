@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 struct Expr;
@@ -27,6 +28,7 @@ class Dim {
   // differ, ask Proven(!Equal(a, b)).
   friend bool operator==(Dim a, Dim b) = default;
 
+  // Internal.
   explicit Dim(const Expr& expr) : expr_(&expr) {}
   const Expr* expr() const { return expr_; }
 
@@ -59,3 +61,4 @@ inline bool Proven(Dim condition) { return condition == Dim(1); }
 std::string ToString(const Shape& shape);
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

@@ -11,6 +11,7 @@
 
 #include "onnxmend/ir.h"
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 // Reads a binary model or ONNX's text syntax, whatever the file's name. Weights stay in the
@@ -47,3 +48,4 @@ absl::StatusOr<Model> FromText(std::string_view text);
 absl::StatusOr<std::string> ToText(const Model& model);
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

@@ -4,6 +4,8 @@
 // or Value answers every question with "nothing", so a match can follow a chain without checks:
 //
 //   if (node.input(0).producer().input(0).producer().Is("Shape")) ...
+//
+// What is marked "Internal", in any header, serves the library itself and may change.
 #pragma once
 
 #include <concepts>
@@ -19,6 +21,7 @@
 #include "onnxmend/dim.h"
 #include "onnxmend/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 struct GraphImpl;
@@ -33,7 +36,6 @@ template <typename Impl>
 class Handle {
  public:
   Handle() = default;
-  explicit Handle(Impl* impl) : impl_(impl) {}
 
   explicit operator bool() const { return impl_ != nullptr; }
   friend bool operator==(Handle a, Handle b) = default;
@@ -42,6 +44,8 @@ class Handle {
     return H::combine(std::move(state), handle.impl_);
   }
 
+  // Internal.
+  explicit Handle(Impl* impl) : impl_(impl) {}
   Impl* impl() const { return impl_; }
 
  protected:
@@ -167,9 +171,9 @@ class Attribute {
 
   Attribute(std::string name, Data data) : name_(std::move(name)), data_(std::move(data)) {}
   Attribute(std::string name, std::integral auto value)
-      : Attribute(std::move(name), Data(static_cast<int64_t>(value))) {}
+      : name_(std::move(name)), data_(static_cast<int64_t>(value)) {}
   Attribute(std::string name, std::floating_point auto value)
-      : Attribute(std::move(name), Data(static_cast<float>(value))) {}
+      : name_(std::move(name)), data_(static_cast<float>(value)) {}
   Attribute(std::string name, DType dtype)
       : Attribute(std::move(name), static_cast<int64_t>(dtype)) {}
 
@@ -209,8 +213,8 @@ class Node : public Handle<NodeImpl> {
   // The version of its domain that it is written in. While passes run, nodes may differ in this;
   // afterwards they are all brought to one.
   int opset() const;
-  // Null for foreign operators and calls of local functions.
-  const Schema* schema() const;
+  // False for foreign operators and calls of local functions.
+  bool is_standard() const { return schema() != nullptr; }
   // The body of the local function that it calls, or null.
   Graph callee() const;
 
@@ -251,6 +255,9 @@ class Node : public Handle<NodeImpl> {
   void SetOpset(int opset) const;
   // Its outputs must be unused.
   void Erase() const;
+
+  // Internal.
+  const Schema* schema() const;
 };
 
 struct Use {
@@ -258,6 +265,8 @@ struct Use {
   int index;
 };
 
+// For one thread at a time, even if it is const: facts are worked out when they are first asked
+// for.
 class Model {
  public:
   Model(Model&&) noexcept;
@@ -276,6 +285,7 @@ class Model {
   std::string_view producer_version() const;
   bool has_functions() const;
 
+  // Internal.
   explicit Model(std::unique_ptr<ModelImpl> impl);
   ModelImpl& impl() const { return *impl_; }
 
@@ -284,3 +294,4 @@ class Model {
 };
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

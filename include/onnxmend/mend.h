@@ -15,8 +15,10 @@
 #include "onnxmend/ir.h"
 #include "onnxmend/options.h"
 #include "onnxmend/pass.h"
+#include "onnxmend/registry.h"
 #include "onnxmend/report.h"
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 // The passes that the command runs. Add your own to the result.
@@ -31,6 +33,10 @@ absl::StatusOr<Report> Mend(Model& model, const Options& options = {},
 absl::StatusOr<Report> Check(const Model& model, const Options& options = {},
                              const Registry& registry = BuiltinPasses());
 
+// The nodes of one operator, in subgraphs and called functions too. `name` is an op_type in any
+// domain, or else qualified: "mmcv::MMCVRoiAlign", or "aten::elu" for each of ATen's forms.
+std::vector<Node> FindNodes(const Model& model, std::string_view name);
+
 struct ShowOptions {
   // A node's name, or one of its outputs'. If empty, the whole graph is shown.
   std::string around;
@@ -42,8 +48,10 @@ struct ShowOptions {
 
 // The graph with its inferred shapes, and the target's blockers marked.
 absl::StatusOr<std::string> Show(const Model& model, const ShowOptions& what = {},
-                                 const Options& options = {});
+                                 const Options& options = {}, const Registry& registry = {});
 
+// "1.2.3"
 std::string_view LibraryVersion();
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

@@ -1,3 +1,4 @@
+// What to repair for, and how. Each field is an option of the command.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,7 @@
 
 #include "onnxmend/target.h"
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 // What every RoiAlign node in the file was meant to be, whatever it states.
@@ -47,3 +49,4 @@ struct Assumption {
 const std::vector<Assumption>& KnownAssumptions();
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

@@ -14,6 +14,7 @@
 #include "onnxmend/options.h"
 #include "onnxmend/report.h"
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 // The node is none of the pattern's business. To leave a node that is, see Decline.
@@ -49,14 +50,14 @@ struct Pattern {
 
 using Patterns = std::vector<Pattern>;
 
+class Registry;
 struct PassRun;
 
 class PassContext {
  public:
-  explicit PassContext(PassRun& run) : run_(run) {}
-
   Model& model() const;
   const Options& options() const;
+  const Registry& registry() const;
   const Target& target() const { return options().target; }
 
   // Offers each node to the patterns, in order and in subgraphs too, and then what they have built.
@@ -68,6 +69,9 @@ class PassContext {
   // The opset to bring all nodes to when the passes have settled; by default the model's own. The
   // model ends higher only if some node has no form there.
   void RequestOpset(int opset);
+
+  // Internal.
+  explicit PassContext(PassRun& run) : run_(run) {}
 
  private:
   PassRun& run_;
@@ -93,16 +97,5 @@ struct Pass {
 
 Pass PatternPass(std::string name, std::string summary, Patterns patterns);
 
-// Passes, in the order in which they run within their stage.
-class Registry {
- public:
-  // Replaces a pass of the same name, or else goes last.
-  void Add(Pass pass);
-  const Pass* Find(std::string_view name) const;
-  const std::vector<Pass>& passes() const { return passes_; }
-
- private:
-  std::vector<Pass> passes_;
-};
-
 }  // namespace onnxmend
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 enum class Severity : uint8_t {
@@ -70,3 +71,4 @@ struct Report {
 std::string Printable(std::string_view text);
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

@@ -7,6 +7,7 @@
 
 #include <absl/status/statusor.h>
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 enum class Runtime : uint8_t { kOnnxRuntime, kTensorRT, kOpenVINO };
@@ -33,17 +34,11 @@ class Target {
   // "tensorrt-8.6"
   std::string name() const;
 
+  // The opsets that it reads.
   int min_opset() const;
   int max_opset() const;
-  int64_t max_ir_version() const;
-  bool takes_functions() const;
   // Whether it has this standard operator at all.
   bool Supports(std::string_view op_type) const;
-  // False if the operator is known not to be allowed in the computation of a size.
-  bool CanComputeShapeWith(std::string_view op_type) const;
-  // What the two branches of an If must agree in, beyond their types.
-  bool needs_equal_branch_ranks() const;
-  bool needs_equal_branch_shapes() const;
 
  private:
   Runtime runtime_ = Runtime::kOnnxRuntime;
@@ -51,3 +46,4 @@ class Target {
 };
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

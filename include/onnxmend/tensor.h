@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 using Ints = std::vector<int64_t>;
@@ -59,7 +60,8 @@ DType PromoteTypes(DType a, DType b);
 
 struct TensorImpl;
 
-// Copies share their data, which is usually a view into the mapped model file.
+// Copies share their data, which is usually a view into the mapped model file. Data that does not
+// fit a shape is a bug of the caller's, and throws std::invalid_argument.
 class Tensor {
  public:
   // The values are converted to `dtype` as ONNX's Cast does. A single value fills the shape.
@@ -89,6 +91,7 @@ class Tensor {
   // Same type, shape and bits.
   friend bool operator==(const Tensor& a, const Tensor& b);
 
+  // Internal.
   explicit Tensor(std::shared_ptr<const TensorImpl> impl) : impl_(std::move(impl)) {}
   const TensorImpl& impl() const { return *impl_; }
 
@@ -97,3 +100,4 @@ class Tensor {
 };
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

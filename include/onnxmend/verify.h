@@ -16,6 +16,7 @@
 
 #include "onnxmend/mend.h"
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 using Inputs = std::map<std::string, Tensor>;
@@ -98,6 +99,10 @@ struct Verification {
 absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner& runner,
                                     const VerifyOptions& options = {});
 
+// The first place where two models' graphs differ, or nothing. It runs nothing, and ignores names,
+// declared types, the order of nodes, and whether a constant is a node or an initializer.
+std::optional<std::string> FindGraphDifference(const Model& actual, const Model& expected);
+
 // Whether `mended`, which Mend made of `original` with `repair` and `registry`, gives the samples'
 // expected outputs, or else those of the original. To find the pass at fault, or the first state
 // that runs if the original does not, it runs the passes again.
@@ -107,3 +112,4 @@ absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& me
                                           const Registry& registry = BuiltinPasses());
 
 }  // namespace onnxmend
+#pragma GCC visibility pop

@@ -8,6 +8,7 @@
 
 #include "onnxmend/tensor.h"
 
+#pragma GCC visibility push(default)
 namespace onnxmend {
 
 // The size of Tensor::bytes(), which this does not compute.
@@ -18,8 +19,5 @@ int64_t ByteSize(const Tensor& tensor);
 Tensor Derive(const Tensor& source, DType dtype, Ints shape,
               std::function<std::string(std::string_view)> transform);
 
-// Tensors that compare equal have the same fingerprint, unless one is derived. It reads only a few
-// bytes of a large tensor.
-uint64_t Fingerprint(const Tensor& tensor);
-
 }  // namespace onnxmend
+#pragma GCC visibility pop

@@ -8,7 +8,7 @@
 
 #include "lib/eval/evaluate.h"
 #include "lib/eval/indexing.h"
-#include "onnxmend/schema.h"
+#include "lib/schema/schema.h"
 
 namespace onnxmend {
 namespace {

@@ -11,8 +11,6 @@
 namespace onnxmend {
 namespace {
 
-namespace f = field::tensor;
-
 // The places where a TensorProto may hold its elements.
 struct Payload {
   std::optional<std::string_view> raw;
@@ -72,7 +70,7 @@ void AddEntry(Message& message, std::string_view key, const std::string& value) 
   Message entry;
   entry.AddBytes(field::entry::kKey, key);
   entry.AddBytes(field::entry::kValue, value);
-  message.AddMessage(f::kExternalData, entry);
+  message.AddMessage(field::tensor::kExternalData, entry);
 }
 
 Message DataOf(const TensorImpl& tensor) {
@@ -95,8 +93,9 @@ bool GoesTo(const ExternalSink* sink, const Tensor& tensor) {
 }
 
 bool HoldsData(int number) {
-  return number == f::kDataLocation ||
-         (number >= f::kFloatData && number <= f::kUint64Data && number != f::kName);
+  return number == field::tensor::kDataLocation ||
+         (number >= field::tensor::kFloatData && number <= field::tensor::kUint64Data &&
+          number != field::tensor::kName);
 }
 
 void AddExternal(Message& message, const Message& bytes, ExternalSink& sink) {
@@ -107,7 +106,7 @@ void AddExternal(Message& message, const Message& bytes, ExternalSink& sink) {
   AddEntry(message, "location", sink.file);
   AddEntry(message, "offset", std::to_string(sink.content.size()));
   AddEntry(message, "length", std::to_string(bytes.size()));
-  message.AddInteger(f::kDataLocation, 1);
+  message.AddInteger(field::tensor::kDataLocation, 1);
   sink.content.Append(bytes);
 }
 
@@ -123,35 +122,35 @@ Tensor DecodeTensor(std::string_view message, TensorName name,
       owner->NoteRead(field.whole.substr(0, 1));
       bool keep = true;
       switch (field.number) {
-        case f::kDims:
+        case field::tensor::kDims:
           field.AppendIntegers(tensor->shape);
           break;
-        case f::kDataType:
+        case field::tensor::kDataType:
           tensor->dtype = ToDType(field.integer());
           break;
-        case f::kRawData:
+        case field::tensor::kRawData:
           payload.raw = field.bytes();
           break;
-        case f::kFloatData:
-        case f::kDoubleData:
+        case field::tensor::kFloatData:
+        case field::tensor::kDoubleData:
           payload.floats.push_back(field.payload);
           break;
-        case f::kInt32Data:
-        case f::kInt64Data:
-        case f::kUint64Data:
+        case field::tensor::kInt32Data:
+        case field::tensor::kInt64Data:
+        case field::tensor::kUint64Data:
           field.AppendIntegers(payload.integers);
           break;
-        case f::kStringData:
+        case field::tensor::kStringData:
           tensor->strings.emplace_back(field.bytes());
           break;
-        case f::kName:
+        case field::tensor::kName:
           keep = name == TensorName::kKeep;
           break;
-        case f::kExternalData:
+        case field::tensor::kExternalData:
           ReadLocation(field.bytes(), payload.location);
           keep = false;
           break;
-        case f::kDataLocation:
+        case field::tensor::kDataLocation:
           tensor->external = field.integer() == 1;
           keep = !tensor->external;
           break;
@@ -168,7 +167,8 @@ Tensor DecodeTensor(std::string_view message, TensorName name,
     tensor->size = *size;
     SetBytes(*tensor, payload, files);
   } catch (const FormatError& error) {
-    throw FormatError(fmt::format("tensor '{}': {}", FindBytes(message, f::kName), error.what()));
+    throw FormatError(
+        fmt::format("tensor '{}': {}", FindBytes(message, field::tensor::kName), error.what()));
   }
   return Tensor(std::move(tensor));
 }
@@ -181,21 +181,22 @@ Message EncodeTensor(const Tensor& tensor, std::string_view name, ExternalSink* 
     impl.encoded_owner->NoteRead(field.substr(0, 1));
     const int number = (*Fields(field)).number;
     // A Constant's tensor may have a name of its own, which gives way when it becomes a weight.
-    if ((is_external && HoldsData(number)) || (number == f::kName && !name.empty())) continue;
+    if ((is_external && HoldsData(number)) || (number == field::tensor::kName && !name.empty()))
+      continue;
     message.AddEncoded(field, impl.encoded_owner.get());
   }
   if (impl.encoded.empty()) {
-    for (int64_t size : impl.shape) message.AddInteger(f::kDims, size);
-    message.AddInteger(f::kDataType, static_cast<int64_t>(impl.dtype));
-    for (const std::string& text : impl.strings) message.AddBytes(f::kStringData, text);
+    for (int64_t size : impl.shape) message.AddInteger(field::tensor::kDims, size);
+    message.AddInteger(field::tensor::kDataType, static_cast<int64_t>(impl.dtype));
+    for (const std::string& text : impl.strings) message.AddBytes(field::tensor::kStringData, text);
   }
   if (is_external) {
     AddExternal(message, DataOf(impl), *sink);
   } else if ((impl.external || impl.encoded.empty()) && impl.dtype != DType::kString) {
-    message.AddMessage(f::kRawData, DataOf(impl));
+    message.AddMessage(field::tensor::kRawData, DataOf(impl));
   }
   // Last, where it will also be after this tensor has been read and written again.
-  message.AddText(f::kName, name);
+  message.AddText(field::tensor::kName, name);
   return message;
 }
 

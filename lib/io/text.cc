@@ -49,6 +49,22 @@ absl::StatusOr<std::string> ParseToBinary(std::string_view text, Read read) {
                                     absl::StrReplaceAll(problem, {{"\n", " "}, {"\r", ""}}));
 }
 
+template <typename ModelProto>
+absl::StatusOr<std::string> PrintModel(const ModelProto& model) {
+  if constexpr (!requires(std::ostream& stream) { stream << model; }) {
+    return absl::UnimplementedError("the ONNX library of this build is too old to print a model");
+  } else {
+    std::ostringstream text;
+    text.precision(std::numeric_limits<double>::max_digits10);
+    try {
+      text << model << '\n';
+    } catch (const std::exception& error) {
+      return absl::InvalidArgumentError(std::string("the model has no text form: ") + error.what());
+    }
+    return std::move(text).str();
+  }
+}
+
 }  // namespace
 
 bool IsTextPath(const std::filesystem::path& path) {
@@ -74,14 +90,7 @@ absl::StatusOr<std::string> BinaryToText(const std::string& bytes) {
   if (!model.ParseFromString(bytes)) {
     return absl::InvalidArgumentError("the model is too large or too deeply nested for text");
   }
-  std::ostringstream text;
-  text.precision(std::numeric_limits<double>::max_digits10);
-  try {
-    text << model << '\n';
-  } catch (const std::exception& error) {
-    return absl::InvalidArgumentError(std::string("the model has no text form: ") + error.what());
-  }
-  return std::move(text).str();
+  return PrintModel(model);
 }
 
 }  // namespace onnxmend

@@ -5,13 +5,11 @@
 namespace onnxmend {
 namespace {
 
-namespace f = field::type;
-
 DeclaredType::Size DecodeSize(std::string_view message) {
   DeclaredType::Size size;
   for (const Field& field : Fields(message)) {
-    if (field.number == f::kDimValue) size = field.integer();
-    if (field.number == f::kDimParam) size = std::string(field.bytes());
+    if (field.number == field::type::kDimValue) size = field.integer();
+    if (field.number == field::type::kDimParam) size = std::string(field.bytes());
   }
   return size;
 }
@@ -19,11 +17,11 @@ DeclaredType::Size DecodeSize(std::string_view message) {
 DeclaredType DecodeTensorType(std::string_view message) {
   DeclaredType type{.kind = ValueKind::kTensor};
   for (const Field& field : Fields(message)) {
-    if (field.number == f::kElement) type.dtype = ToDType(field.integer());
-    if (field.number != f::kShape) continue;
+    if (field.number == field::type::kElement) type.dtype = ToDType(field.integer());
+    if (field.number != field::type::kShape) continue;
     type.shape.emplace();
     for (const Field& dim : Fields(field.bytes())) {
-      if (dim.number == f::kDim) type.shape->push_back(DecodeSize(dim.bytes()));
+      if (dim.number == field::type::kDim) type.shape->push_back(DecodeSize(dim.bytes()));
     }
   }
   return type;
@@ -33,15 +31,15 @@ DeclaredType DecodeTensorType(std::string_view message) {
 DeclaredType DecodeNested(std::string_view message, bool in_optional, bool in_sequence) {
   DeclaredType type;
   for (const Field& field : Fields(message)) {
-    if (field.number == f::kTensor) {
+    if (field.number == field::type::kTensor) {
       type = DecodeTensorType(field.bytes());
-    } else if (field.number == f::kOptional && !in_optional && !in_sequence) {
-      type = DecodeNested(FindBytes(field.bytes(), f::kElement), true, false);
+    } else if (field.number == field::type::kOptional && !in_optional && !in_sequence) {
+      type = DecodeNested(FindBytes(field.bytes(), field::type::kElement), true, false);
       type.optional = true;
-    } else if (field.number == f::kSequence && !in_sequence) {
-      type = DecodeNested(FindBytes(field.bytes(), f::kElement), in_optional, true);
+    } else if (field.number == field::type::kSequence && !in_sequence) {
+      type = DecodeNested(FindBytes(field.bytes(), field::type::kElement), in_optional, true);
       if (type.kind == ValueKind::kTensor) type.kind = ValueKind::kSequence;
-    } else if (field.number != f::kDenotation) {
+    } else if (field.number != field::type::kDenotation) {
       type = {.kind = ValueKind::kOther};
     }
   }
@@ -60,20 +58,24 @@ DeclaredType DecodeType(std::string_view message) { return DecodeNested(message,
 
 Message EncodeType(const DeclaredType& type) {
   Message tensor;
-  tensor.AddInteger(f::kElement, static_cast<int64_t>(type.dtype));
+  tensor.AddInteger(field::type::kElement, static_cast<int64_t>(type.dtype));
   if (type.shape) {
     Message shape;
     for (const DeclaredType::Size& size : *type.shape) {
       Message dim;
-      if (const auto* number = std::get_if<int64_t>(&size)) dim.AddInteger(f::kDimValue, *number);
-      if (const auto* name = std::get_if<std::string>(&size)) dim.AddBytes(f::kDimParam, *name);
-      shape.AddMessage(f::kDim, dim);
+      if (const auto* number = std::get_if<int64_t>(&size))
+        dim.AddInteger(field::type::kDimValue, *number);
+      if (const auto* name = std::get_if<std::string>(&size))
+        dim.AddBytes(field::type::kDimParam, *name);
+      shape.AddMessage(field::type::kDim, dim);
     }
-    tensor.AddMessage(f::kShape, shape);
+    tensor.AddMessage(field::type::kShape, shape);
   }
-  Message message = Wrap(f::kTensor, tensor);
-  if (type.kind == ValueKind::kSequence) message = Wrap(f::kSequence, Wrap(f::kElement, message));
-  return type.optional ? Wrap(f::kOptional, Wrap(f::kElement, message)) : message;
+  Message message = Wrap(field::type::kTensor, tensor);
+  if (type.kind == ValueKind::kSequence)
+    message = Wrap(field::type::kSequence, Wrap(field::type::kElement, message));
+  return type.optional ? Wrap(field::type::kOptional, Wrap(field::type::kElement, message))
+                       : message;
 }
 
 Declaration DecodeDeclaration(std::string_view message) {

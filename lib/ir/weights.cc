@@ -4,6 +4,7 @@
 
 #include <absl/hash/hash.h>
 
+#include "lib/ir/fingerprint.h"
 #include "lib/ir/tensor_impl.h"
 
 namespace onnxmend {

@@ -11,8 +11,8 @@
 #include "lib/ir/storage.h"
 #include "lib/opsets/step.h"
 #include "lib/rewrite/driver.h"
+#include "lib/schema/schema.h"
 #include "lib/shapes/inference.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {

@@ -2,8 +2,9 @@
 #include <algorithm>
 
 #include "lib/opsets/adapters.h"
+#include "lib/schema/schema.h"
+#include "lib/shapes/hypothesis.h"
 #include "onnxmend/analysis.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {

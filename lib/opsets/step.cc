@@ -7,7 +7,7 @@
 #include "lib/ir/storage.h"
 #include "lib/opsets/adapters.h"
 #include "lib/opsets/convert.h"
-#include "onnxmend/schema.h"
+#include "lib/schema/schema.h"
 
 namespace onnxmend {
 namespace {

@@ -6,42 +6,42 @@ namespace onnxmend {
 Registry BuiltinPasses() {
   Registry registry;
   // Before the repairs. --roi-align must see the file's nodes, and none that a lowering makes.
-  registry.Add(PinInputs());
-  registry.Add(FreezeWeights());
-  registry.Add(InlineFunctions());
-  registry.Add(SetRoiAlignMode());
-  registry.Add(ReadPoolsAsPyTorch());
-  registry.Add(ChooseOpset());
+  registry.AddPass(PinInputs());
+  registry.AddPass(FreezeWeights());
+  registry.AddPass(InlineFunctions());
+  registry.AddPass(SetRoiAlignMode());
+  registry.AddPass(ReadPoolsAsPyTorch());
+  registry.AddPass(ChooseOpset());
 
   // Types first, since all else asks for them. The clean-up lets the later patterns see through.
-  registry.Add(InsertCasts());
-  registry.Add(LowerForeign());
-  registry.Add(RemoveDeadCode());
-  registry.Add(FoldConstants());
-  registry.Add(RemoveNoOps());
-  registry.Add(MergeDuplicates());
-  registry.Add(RemoveSequences());
-  registry.Add(UnifyIfBranches());
-  registry.Add(DecomposeOperators());
-  registry.Add(RewriteScatters());
-  registry.Add(FoldShapeTensors());
-  registry.Add(FixLiteralInputs());
-  registry.Add(LegalizePools());
-  registry.Add(NormalizeRoiAlign());
-  registry.Add(SpellOutDefaults());
-  registry.Add(MeetRestrictions());
-  registry.Add(WidenUint8());
-  registry.Add(ComputeInFloat32());
-  registry.Add(SupplyKernels());
-  registry.Add(RetreatOpset());
+  registry.AddPass(InsertCasts());
+  registry.AddPass(LowerForeign());
+  registry.AddPass(RemoveDeadCode());
+  registry.AddPass(FoldConstants());
+  registry.AddPass(RemoveNoOps());
+  registry.AddPass(MergeDuplicates());
+  registry.AddPass(RemoveSequences());
+  registry.AddPass(UnifyIfBranches());
+  registry.AddPass(DecomposeOperators());
+  registry.AddPass(RewriteScatters());
+  registry.AddPass(FoldShapeTensors());
+  registry.AddPass(FixLiteralInputs());
+  registry.AddPass(LegalizePools());
+  registry.AddPass(NormalizeRoiAlign());
+  registry.AddPass(SpellOutDefaults());
+  registry.AddPass(MeetRestrictions());
+  registry.AddPass(WidenUint8());
+  registry.AddPass(ComputeInFloat32());
+  registry.AddPass(SupplyKernels());
+  registry.AddPass(RetreatOpset());
 
   // Last, so that the repairs meet the forms that exporters write.
-  registry.Add(SimplifySizes());
-  registry.Add(ShortenChains());
-  registry.Add(FuseLayers());
-  registry.Add(FoldWeights());
+  registry.AddPass(SimplifySizes());
+  registry.AddPass(ShortenChains());
+  registry.AddPass(FuseLayers());
+  registry.AddPass(FoldWeights());
 
-  registry.Add(AnnotateShapes());
+  registry.AddPass(AnnotateShapes());
   return registry;
 }
 

@@ -16,6 +16,8 @@ auto WithoutExceptions(Job job) -> decltype(job()) {
     return absl::ResourceExhaustedError("out of memory");
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
+  } catch (...) {
+    return absl::InternalError("an exception of an unknown type");
   }
 }
 

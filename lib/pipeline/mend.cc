@@ -9,8 +9,9 @@
 #include "lib/pipeline/assumptions.h"
 #include "lib/pipeline/exceptions.h"
 #include "lib/rewrite/pass_manager.h"
+#include "lib/schema/schema.h"
 #include "lib/targets/diagnosis.h"
-#include "onnxmend/schema.h"
+#include "onnxmend/version.h"
 
 namespace onnxmend {
 namespace {
@@ -43,7 +44,7 @@ absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const 
   if (!changes.ok()) return changes.status();
   report.changes = *std::move(changes);
   report.nodes_after = CountNodes(model);
-  left = Trace(model, options, RuleSet::kAboutTheModel);
+  left = Trace(model, options, RuleSet::kAboutTheModel, registry.rules());
   left.insert(left.end(), about_the_export.begin(), about_the_export.end());
   for (const TracedFinding& traced : left) report.findings.push_back(traced.finding);
   return report;
@@ -67,7 +68,7 @@ absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options
   std::map<std::pair<const Origin*, std::string>, std::pair<const Finding*, bool>> remaining;
   for (const TracedFinding& traced : left)
     remaining.try_emplace(key(traced), &traced.finding, false);
-  for (TracedFinding& traced : Trace(model, options, RuleSet::kAll)) {
+  for (TracedFinding& traced : Trace(model, options, RuleSet::kAll, registry.rules())) {
     const auto found = remaining.find(key(traced));
     traced.finding.repairable = found == remaining.end();
     if (found != remaining.end()) {

@@ -200,7 +200,7 @@ class DotWriter {
 };
 
 absl::StatusOr<std::string> Render(const Model& model, const ShowOptions& what,
-                                   const Options& options) {
+                                   const Options& options, const Registry& registry) {
   Selection selection;
   if (!what.around.empty()) {
     const std::vector<Node> nodes = model.graph().AllNodes();
@@ -214,7 +214,8 @@ absl::StatusOr<std::string> Render(const Model& model, const ShowOptions& what,
       return absl::NotFoundError(fmt::format("no node or value is named '{}'", what.around));
     selection.nodes = Neighbourhood(*centre, what.radius);
   }
-  for (const auto& [finding, origin] : Trace(model, options, RuleSet::kAboutTheModel)) {
+  for (const auto& [finding, origin] :
+       Trace(model, options, RuleSet::kAboutTheModel, registry.rules())) {
     if (finding.is_blocker())
       selection.blockers[origin].push_back(
           fmt::format("{}: {}", Name(finding.severity), finding.detail));
@@ -228,8 +229,8 @@ absl::StatusOr<std::string> Render(const Model& model, const ShowOptions& what,
 }  // namespace
 
 absl::StatusOr<std::string> Show(const Model& model, const ShowOptions& what,
-                                 const Options& options) {
-  return WithoutExceptions([&] { return Render(model, what, options); });
+                                 const Options& options, const Registry& registry) {
+  return WithoutExceptions([&] { return Render(model, what, options, registry); });
 }
 
 }  // namespace onnxmend

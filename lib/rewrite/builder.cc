@@ -9,9 +9,9 @@
 #include "lib/ir/clone.h"
 #include "lib/rewrite/patch.h"
 #include "lib/schema/libonnx.h"
+#include "lib/schema/schema.h"
 #include "lib/shapes/declared.h"
 #include "lib/shapes/inference.h"
-#include "onnxmend/schema.h"
 #include "onnxmend/weights.h"
 
 namespace onnxmend {

@@ -6,8 +6,8 @@
 #include "lib/io/text.h"
 #include "lib/io/wire.h"
 #include "lib/ir/clone.h"
-#include "onnxmend/foreign.h"
-#include "onnxmend/schema.h"
+#include "lib/rewrite/foreign.h"
+#include "lib/schema/schema.h"
 
 namespace onnxmend {
 namespace {

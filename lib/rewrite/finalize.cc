@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 
 #include "lib/rewrite/ir_version.h"
+#include "lib/schema/schema.h"
 #include "lib/shapes/declarations.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
@@ -153,8 +153,8 @@ void CompleteStructure(Model& model, const Baseline& before, const Target& targe
            before.domains.contains(import.domain);
   });
   for (const auto& [domain, version] : needs.domains) {
-    const auto is_it = [&](const OpsetImport& import) { return import.domain == domain; };
-    if (domain.empty() || std::ranges::any_of(impl.imports, is_it)) continue;
+    if (domain.empty() || std::ranges::count(impl.imports, domain, &OpsetImport::domain) > 0)
+      continue;
     AddImport(model, domain, version);
     record("missing opset import added");
   }

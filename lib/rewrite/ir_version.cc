@@ -4,6 +4,7 @@
 #include <array>
 
 #include "lib/ir/storage.h"
+#include "lib/targets/capabilities.h"
 
 namespace onnxmend {
 namespace {
@@ -75,7 +76,7 @@ int64_t ChooseIrVersion(const Model& model, int old_opset, const Target& target)
   if (model.opset() > old_opset) version = std::max(version, usual);
   if (model.opset() < old_opset) version = std::min(version, usual);
   // ONNX's checker refuses a version from the future, even where the target does not look.
-  version = std::min({version, target.max_ir_version(), kOpsets.front().second});
+  version = std::min({version, MaxIrVersion(target), kOpsets.front().second});
   if (version < stated) version = std::clamp(VersionInUse(model), version, stated);
   return std::max<int64_t>(version, HasUnlistedWeight(model) ? 4 : 3);
 }

@@ -28,13 +28,13 @@ absl::StatusOr<Passes> Select(const Registry& registry, const Options& options) 
   const std::vector<std::string> chosen = options.passes.value_or(std::vector<std::string>());
   for (const std::vector<std::string>* names : {&chosen, &options.skip}) {
     for (const std::string& name : *names) {
-      if (registry.Find(name)) continue;
+      if (registry.FindPass(name)) continue;
       return absl::InvalidArgumentError(
           fmt::format("there is no pass '{}'; `onnxmend passes` lists them", name));
     }
   }
   Passes passes;
-  for (const std::string& name : chosen) passes.push_back(registry.Find(name));
+  for (const std::string& name : chosen) passes.push_back(registry.FindPass(name));
   for (const Pass& pass : registry.passes()) {
     if (!options.passes) passes.push_back(&pass);
   }
@@ -45,8 +45,8 @@ absl::StatusOr<Passes> Select(const Registry& registry, const Options& options) 
 
 class Manager {
  public:
-  Manager(Model& model, const Options& options, Passes passes)
-      : run_{model, options, {}, "", options.opset.value_or(model.opset())},
+  Manager(Model& model, const Options& options, const Registry& registry, Passes passes)
+      : run_{model, options, registry, {}, "", options.opset.value_or(model.opset())},
         context_(run_),
         passes_(std::move(passes)) {}
 
@@ -64,6 +64,8 @@ class Manager {
                                 [&](std::string_view what) { context.Record(what); });
               return true;
             }});
+    // What erased nodes once taught is not in the file, and a second run would not know it.
+    if (!run_.changes.empty()) ForgetFacts(run_.model.impl());
     for (const Pass* pass : In(Pass::Stage::kFinish)) RunOne(*pass);
     if (!status_.ok()) return status_;
     AssignNames(run_.model);
@@ -111,6 +113,7 @@ class Manager {
 
 Model& PassContext::model() const { return run_.model; }
 const Options& PassContext::options() const { return run_.options; }
+const Registry& PassContext::registry() const { return run_.registry; }
 void PassContext::RequestOpset(int opset) { run_.opset = options().opset.value_or(opset); }
 
 absl::StatusOr<bool> PassContext::Apply(const Patterns& patterns) {
@@ -133,22 +136,12 @@ Pass PatternPass(std::string name, std::string summary, Patterns patterns) {
       [patterns = std::move(patterns)](PassContext& context) { return context.Apply(patterns); }};
 }
 
-void Registry::Add(Pass pass) {
-  auto found = std::ranges::find(passes_, pass.name, &Pass::name);
-  (found == passes_.end() ? passes_.emplace_back() : *found) = std::move(pass);
-}
-
-const Pass* Registry::Find(std::string_view name) const {
-  auto found = std::ranges::find(passes_, name, &Pass::name);
-  return found == passes_.end() ? nullptr : &*found;
-}
-
 absl::StatusOr<std::vector<Change>> RunPasses(Model& model, const Options& options,
                                               const Registry& registry, const SettleOpset& settle) {
   absl::StatusOr<Passes> passes = Select(registry, options);
   if (!passes.ok()) return passes.status();
   if (passes->empty()) return std::vector<Change>();
-  return Manager(model, options, *std::move(passes)).Run(settle);
+  return Manager(model, options, registry, *std::move(passes)).Run(settle);
 }
 
 }  // namespace onnxmend

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "onnxmend/pass.h"
+#include "onnxmend/registry.h"
 
 namespace onnxmend {
 
@@ -13,6 +13,7 @@ namespace onnxmend {
 struct PassRun {
   Model& model;
   const Options& options;
+  const Registry& registry;
   std::vector<Change> changes;
   std::string pass;
   int opset = 0;

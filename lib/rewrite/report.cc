@@ -67,8 +67,8 @@ class TextWriter {
     if (!first.runtime_message.empty()) Line("  the runtime says: \"{}\"", first.runtime_message);
 
     // What the user has to act on comes first.
-    std::ranges::stable_partition(
-        group, [](const Finding* finding) { return finding->repairable != true; });
+    std::stable_partition(group.begin(), group.end(),
+                          [](const Finding* finding) { return finding->repairable != true; });
     const int64_t shown =
         std::min<int64_t>(std::ssize(group), first.is_blocker() ? limit : std::min(limit, 2));
     for (int64_t i = 0; i < shown; ++i) One(*group[i]);

@@ -11,7 +11,7 @@
 
 #include "lib/io/encode.h"
 #include "lib/io/type_codec.h"
-#include "onnxmend/schema.h"
+#include "lib/schema/schema.h"
 
 namespace onnxmend {
 namespace {
@@ -141,6 +141,17 @@ std::vector<onnx::TypeProto> ToProtos(const std::vector<DeclaredType>& types) {
   return protos;
 }
 
+// Before ONNX 1.14 the context takes no options.
+template <typename Context, typename Types>
+Context MakeContext(onnx::NodeProto& node, const Types& types,
+                    const onnx::ShapeInferenceOptions& options) {
+  if constexpr (requires { Context(node, types, {}, {}, options); }) {
+    return Context(node, types, {}, {}, options);
+  } else {
+    return Context(node, types, {}, {});
+  }
+}
+
 }  // namespace
 
 const Schema* FindSchema(std::string_view op_type, int opset, std::string_view domain) {
@@ -169,12 +180,9 @@ std::vector<DeclaredType> InferWithLibonnx(Node node, const std::vector<Declared
     types_by_name[proto.input(i)] = &types[i];
   }
   try {
-#ifdef ONNXMEND_OLD_LIBONNX
-    onnx::shape_inference::InferenceContextImpl context(proto, types_by_name, {}, {});
-#else
     const onnx::ShapeInferenceOptions options;
-    onnx::shape_inference::InferenceContextImpl context(proto, types_by_name, {}, {}, options);
-#endif
+    auto context =
+        MakeContext<onnx::shape_inference::InferenceContextImpl>(proto, types_by_name, options);
     schema->GetTypeAndShapeInferenceFunction()(context);
     std::vector<DeclaredType> outputs;
     outputs.reserve(node.num_outputs());

@@ -1,4 +1,4 @@
-#include "onnxmend/schema.h"
+#include "lib/schema/schema.h"
 
 #include <algorithm>
 

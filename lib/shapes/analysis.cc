@@ -7,9 +7,10 @@
 
 #include "lib/eval/evaluate.h"
 #include "lib/ir/tensor_impl.h"
+#include "lib/schema/schema.h"
 #include "lib/shapes/declared.h"
+#include "lib/shapes/hypothesis.h"
 #include "lib/shapes/inference.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {

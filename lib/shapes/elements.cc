@@ -6,8 +6,8 @@
 #include "lib/eval/evaluate.h"
 #include "lib/eval/indexing.h"
 #include "lib/ir/tensor_impl.h"
+#include "lib/schema/schema.h"
 #include "lib/shapes/bounds.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
@@ -63,7 +63,7 @@ Operation FindOperation(const Site& site) {
   return found == operations->end() ? nullptr : found->second;
 }
 
-Elements Reduce(const Site& site, Operation operation) {
+Elements ReduceElements(const Site& site, Operation operation) {
   const Ints from = site.in(0).static_shape().value();
   const std::optional<Ints> axes = site.List("axes", 1);
   if (!axes || SizeOf(from) == 0) return std::nullopt;
@@ -91,7 +91,7 @@ Elements Compute(const Site& site, const Ints& shape) {
     if (site.inputs[i] && !site.inputs[i]->elements) return std::nullopt;
   }
   const Operation operation = FindOperation(site);
-  if (operation && is_reduction) return Reduce(site, operation);
+  if (operation && is_reduction) return ReduceElements(site, operation);
   const bool is_clip = node.Is("Clip") && node.attributes().empty();
   if (!operation && !is_clip && !node.Is("Where") && !node.Is("Range")) return std::nullopt;
 

@@ -6,9 +6,9 @@
 
 #include "lib/ir/clone.h"
 #include "lib/ir/tensor_impl.h"
+#include "lib/schema/schema.h"
 #include "lib/shapes/declared.h"
 #include "lib/shapes/elements.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
@@ -109,6 +109,24 @@ Facts TrustDeclaration(ValueImpl& value) {
 Analysis& AnalysisOf(ModelImpl& model) {
   if (!model.analysis) model.analysis = std::make_shared<Analysis>();
   return *model.analysis;
+}
+
+void ForgetFacts(ModelImpl& model) {
+  std::shared_ptr<Analysis> previous = std::move(model.analysis);
+  AnalysisOf(model).previous = std::move(previous);
+  for (ValueImpl& value : model.values) {
+    value.facts = {};
+    value.has_facts = false;
+  }
+  for (NodeImpl& node : model.nodes) {
+    node.stale = true;
+    node.decided.reset();
+    node.failure.clear();
+  }
+  for (GraphImpl& graph : model.graphs) {
+    graph.stale = true;
+    graph.conditions.clear();
+  }
 }
 
 void SetFacts(ValueImpl& value, Facts facts) {

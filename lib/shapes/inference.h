@@ -19,9 +19,14 @@ namespace onnxmend {
 struct Analysis {
   DimPool pool;
   absl::flat_hash_map<std::string, Dim> named_sizes;
+  // A Dim stays valid as long as its model.
+  std::shared_ptr<Analysis> previous;
 };
 
 Analysis& AnalysisOf(ModelImpl& model);
+
+// Leaves the model as if it had just been loaded.
+void ForgetFacts(ModelImpl& model);
 
 // Brings all facts up to date.
 void Refresh(ModelImpl& model);

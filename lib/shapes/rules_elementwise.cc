@@ -123,7 +123,7 @@ void Random(Site& s) {
   s.SetShape(std::move(shape));
 }
 
-void Window(Site& s) {
+void WindowFunction(Site& s) {
   s.outputs[0].dtype = ToDType(s.node.GetInt("output_datatype", 1));
   s.SetShape({kAnySize});
   s.SetShape({s.Size(s.elements(0).at(0))});
@@ -213,7 +213,7 @@ void AddElementwiseRules(RuleTable& table) {
   AddRule(table, {"Hardmax", "LogSoftmax", "Softmax"}, AlongAxis);
   AddRule(table, {"Bernoulli", "EyeLike", "RandomNormalLike", "RandomUniformLike"}, Like);
   AddRule(table, {"RandomNormal", "RandomUniform"}, Random);
-  AddRule(table, {"BlackmanWindow", "HammingWindow", "HannWindow"}, Window);
+  AddRule(table, {"BlackmanWindow", "HammingWindow", "HannWindow"}, WindowFunction);
   AddRule(table, {"DequantizeLinear", "QuantizeLinear"}, Quantize);
   AddRule(table, {"BitCast", "Cast"}, Cast);
   table["Constant"] = Constant;

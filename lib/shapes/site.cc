@@ -4,10 +4,10 @@
 
 #include "lib/ir/storage.h"
 #include "lib/schema/libonnx.h"
+#include "lib/schema/schema.h"
 #include "lib/shapes/bounds.h"
 #include "lib/shapes/declared.h"
 #include "lib/shapes/elements.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {

@@ -6,8 +6,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "lib/targets/capabilities.h"
 #include "lib/targets/runtime_rules.h"
-#include "onnxmend/capabilities.h"
 
 namespace onnxmend {
 namespace {
@@ -50,9 +50,9 @@ std::string TargetsOf(const Rule& rule) {
 }
 
 std::string Limits(const Target& target) {
-  const bool has_ir_limit = target.max_ir_version() != INT64_MAX;
+  const bool has_ir_limit = MaxIrVersion(target) != INT64_MAX;
   return fmt::format("{}-{} | {}", target.min_opset(), target.max_opset(),
-                     has_ir_limit ? std::to_string(target.max_ir_version()) : "any");
+                     has_ir_limit ? std::to_string(MaxIrVersion(target)) : "any");
 }
 
 std::string Cell(std::string_view text) {

@@ -1,4 +1,4 @@
-#include "onnxmend/diagnose.h"
+#include "lib/targets/diagnose.h"
 
 #include <algorithm>
 
@@ -44,6 +44,18 @@ TracedFinding MakeFinding(const Rule& rule, const Target& target, Node node, std
   return {finding, node.impl()->origin.get()};
 }
 
+void ApplyAddedRule(const TargetRule& added, const Target& target, const std::vector<Node>& nodes,
+                    std::vector<TracedFinding>& findings) {
+  const Rule rule{.id = added.id,
+                  .title = added.title,
+                  .severity = added.severity,
+                  .op_types = {added.op_types.begin(), added.op_types.end()}};
+  for (Node node : nodes) {
+    if (Detail detail = Concerns(rule, node) ? added.check(node, target) : std::nullopt)
+      findings.push_back(MakeFinding(rule, target, node, *std::move(detail)));
+  }
+}
+
 }  // namespace
 
 bool Concerns(const Rule& rule, Node node) {
@@ -77,7 +89,8 @@ const Rules& AllRules() {
   return *rules;
 }
 
-std::vector<TracedFinding> Trace(const Model& model, const Options& options, RuleSet rules) {
+std::vector<TracedFinding> Trace(const Model& model, const Options& options, RuleSet rules,
+                                 const std::vector<TargetRule>& added) {
   const std::optional<Model> copy = AsTargetSeesIt(model, options);
   const Model& seen = copy ? *copy : model;
   Refresh(seen.impl());
@@ -101,6 +114,9 @@ std::vector<TracedFinding> Trace(const Model& model, const Options& options, Rul
         findings.push_back(MakeFinding(rule, options.target, node, *std::move(detail)));
       }
     }
+  }
+  if (rules != RuleSet::kAboutTheExport) {
+    for (const TargetRule& rule : added) ApplyAddedRule(rule, options.target, nodes, findings);
   }
   std::ranges::stable_sort(findings, {},
                            [](const TracedFinding& traced) { return traced.finding.severity; });

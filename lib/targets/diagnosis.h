@@ -4,6 +4,7 @@
 
 #include "lib/ir/storage.h"
 #include "onnxmend/options.h"
+#include "onnxmend/registry.h"
 #include "onnxmend/report.h"
 
 namespace onnxmend {
@@ -16,6 +17,7 @@ struct TracedFinding {
 
 enum class RuleSet : uint8_t { kAll, kAboutTheExport, kAboutTheModel };
 
-std::vector<TracedFinding> Trace(const Model& model, const Options& options, RuleSet rules);
+std::vector<TracedFinding> Trace(const Model& model, const Options& options, RuleSet rules,
+                                 const std::vector<TargetRule>& added = {});
 
 }  // namespace onnxmend

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <span>
 
-#include "onnxmend/capabilities.h"
+#include "lib/targets/capabilities.h"
 
 namespace onnxmend {
 namespace {
@@ -47,7 +47,8 @@ bool Match(std::string_view kernels, const TypeBinding& types) {
 }
 
 std::span<const KernelRow> RowsOf(std::string_view op_type) {
-  return std::ranges::equal_range(kKernelRows, op_type, {}, &KernelRow::op_type);
+  return {std::ranges::lower_bound(kKernelRows, op_type, {}, &KernelRow::op_type),
+          std::ranges::upper_bound(kKernelRows, op_type, {}, &KernelRow::op_type)};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_split.h>
 
+#include "lib/targets/capabilities.h"
 #include "onnxmend/target.h"
 
 namespace onnxmend {
@@ -64,9 +65,10 @@ bool Target::Supports(std::string_view op_type) const {
   return found == table->end() || found->second <= version_;
 }
 
-bool Target::CanComputeShapeWith(std::string_view op_type) const {
-  if (op_type == "GatherND" || op_type == "GatherElements") return !IsTensorRTBefore({10, 4});
-  return !IsTensorRT() || (!op_type.starts_with("Scatter") && op_type != "OneHot");
+bool CanComputeShapeWith(const Target& target, std::string_view op_type) {
+  if (op_type == "GatherND" || op_type == "GatherElements")
+    return !target.IsTensorRTBefore({10, 4});
+  return !target.IsTensorRT() || (!op_type.starts_with("Scatter") && op_type != "OneHot");
 }
 
 }  // namespace onnxmend

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include "lib/shapes/hypothesis.h"
+#include "lib/targets/capabilities.h"
 #include "lib/targets/runtime_rules.h"
 #include "onnxmend/analysis.h"
 
@@ -33,7 +35,7 @@ Detail Uneven(Node node, const Survey& survey) {
   if (agreement == Agreement::kUnknown && IsSqueezeGuard(node)) return "only one branch squeezes";
   const bool too_different =
       agreement == Agreement::kRanksDiffer ||
-      (agreement == Agreement::kEqualRanks && survey.target.needs_equal_branch_shapes());
+      (agreement == Agreement::kEqualRanks && NeedsEqualBranchShapes(survey.target));
   return DetailIf(too_different, "it yields " + types);
 }
 

@@ -1,28 +1,28 @@
 // Operators that are not standard ONNX.
 #include <fmt/format.h>
 
+#include "lib/rewrite/foreign.h"
 #include "lib/targets/foreign.h"
-#include "onnxmend/foreign.h"
 
 namespace onnxmend {
 namespace {
 
-std::string Spelled(Node node) {
+std::string OperatorOf(Node node) {
   if (node.op_type() == "ATen") return "ATen operator " + node.GetString("operator", "?");
   return fmt::format("{}{}{}", node.domain(), node.domain().empty() ? "" : "::", node.op_type());
 }
 
 Detail Foreign(Node node, const Survey& survey) {
   if (!IsForeign(node, survey)) return std::nullopt;
-  if (node.op_type() == "ATen") return Spelled(node);
+  if (node.op_type() == "ATen") return OperatorOf(node);
   if (survey.target.IsOnnxRuntime() && node.domain() == "com.microsoft")
-    return Spelled(node) + " has no kernel in the CPU provider";
-  return Spelled(node) + " is not a standard operator";
+    return OperatorOf(node) + " has no kernel in the CPU provider";
+  return OperatorOf(node) + " is not a standard operator";
 }
 
 Detail Kept(Node node, const Survey& survey) {
   if (!IsKept(node, survey.options) || IsNative(node, survey.target)) return std::nullopt;
-  return Spelled(node) + " needs a plugin or a custom kernel";
+  return OperatorOf(node) + " needs a plugin or a custom kernel";
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "lib/targets/capabilities.h"
 #include "lib/targets/runtime_rules.h"
-#include "onnxmend/capabilities.h"
 
 namespace onnxmend {
 namespace {

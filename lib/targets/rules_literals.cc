@@ -4,36 +4,36 @@
 #include <fmt/format.h>
 
 #include "lib/ir/storage.h"
+#include "lib/schema/schema.h"
+#include "lib/targets/diagnose.h"
 #include "lib/targets/rule.h"
-#include "onnxmend/diagnose.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
 
 constexpr Version kAlways = {0, 0};
-constexpr Version kNever = {INT32_MAX, 0};
+constexpr Version kNoRelease = {INT32_MAX, 0};
 
 struct Literal {
   // "Reduce" stands for all reductions.
   std::string_view op_type;
   int input;
   // From when it may be computed from constants, and from when at run time.
-  Version folded_since = kNever;
-  Version computed_since = kNever;
+  Version folded_since = kNoRelease;
+  Version computed_since = kNoRelease;
 };
 
 constexpr auto kLiterals = std::to_array<Literal>({
     {"CumSum", 1, {10, 8}},
     {"Dropout", 2},
-    {"InstanceNormalization", 1, kNever, {10, 0}},
-    {"InstanceNormalization", 2, kNever, {10, 0}},
+    {"InstanceNormalization", 1, kNoRelease, {10, 0}},
+    {"InstanceNormalization", 2, kNoRelease, {10, 0}},
     {"OneHot", 1, kAlways},
-    {"Pad", 3, kNever, {10, 4}},
+    {"Pad", 3, kNoRelease, {10, 4}},
     {"Reduce", 1},
     {"STFT", 1},
     {"STFT", 2},
-    {"Slice", 3, kNever, {10, 3}},
+    {"Slice", 3, kNoRelease, {10, 3}},
     {"Squeeze", 1, {10, 7}},
     {"Unsqueeze", 1, {10, 7}},
 });

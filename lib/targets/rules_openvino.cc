@@ -3,13 +3,13 @@
 
 #include <fmt/format.h>
 
+#include "lib/schema/schema.h"
 #include "lib/targets/runtime_rules.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
 
-constexpr std::string_view kMeasured = "measured in OpenVINO 2025.4 and 2026.5";
+constexpr std::string_view kMeasuredInOpenVINO = "measured in OpenVINO 2025.4 and 2026.5";
 
 bool IsMeasured(const Target& target) {
   return target.version() == Version{2025, 4} || target.version() == Version{2026, 5};
@@ -63,7 +63,7 @@ Detail AxisAsInput(Node node, const Survey& /*unused*/) {
   return DetailIf(node.opset() >= 20 && node.input(2).number() != 1.0, "its axis is taken to be 1");
 }
 
-Detail ComputedLiteral(Node node, const Survey& survey) {
+Detail ComputedSetting(Node node, const Survey& survey) {
   if (node.Is("STFT") && !OnOldOpenVINO(survey.target)) return std::nullopt;
   const int i = node.Is("Dropout") ? 2 : 1;
   if (!node.input(i) || node.input(i).is_literal()) return std::nullopt;
@@ -140,10 +140,12 @@ Detail EmptyBoxes(Node node, const Survey& /*unused*/) {
 }  // namespace
 
 Reaction OpenVINORefuses(std::string_view message) {
-  return {OnOpenVINO, kMeasured, message, Severity::kRefused, IsMeasured};
+  return {OnOpenVINO, kMeasuredInOpenVINO, message, Severity::kRefused, IsMeasured};
 }
 
-Reaction OpenVINOMisreads() { return {OnOpenVINO, kMeasured, "", Severity::kMisread, IsMeasured}; }
+Reaction OpenVINOMisreads() {
+  return {OnOpenVINO, kMeasuredInOpenVINO, "", Severity::kMisread, IsMeasured};
+}
 
 bool OnOldOpenVINO(const Target& target) {
   return OnOpenVINO(target) && target.version() < Version{2026, 5};
@@ -198,7 +200,7 @@ void AddOpenVINORules(Rules& rules) {
           {.id = "computed-literal",
            .title = "computed input that must be a constant",
            .op_types = {"Dropout", "STFT"},
-           .check_node = ComputedLiteral},
+           .check_node = ComputedSetting},
           {OpenVINORefuses("Non-constant training_mode input is not supported; frame_step input "
                            "must be a scalar or Shape{1} constant")});
   AddRule(rules,

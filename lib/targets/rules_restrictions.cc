@@ -19,7 +19,7 @@ Detail LargeK(Node node, const Survey& /*unused*/) {
   return DetailIf(k > kLargestK, fmt::format("its K is {}, and a smaller one changes results", k));
 }
 
-Detail Unsorted(Node node, const Survey& /*unused*/) {
+Detail AsksForNoOrder(Node node, const Survey& /*unused*/) {
   return DetailIf(node.GetInt("sorted", 1) == 0, "it asks for no order");
 }
 
@@ -205,7 +205,7 @@ void AddRestrictionRules(Rules& rules) {
   AddResizeRules(rules);
   Add(rules, "large-k", "TopK of more than 3840", {"TopK"}, LargeK,
       {{OnTensorRT, kHeader, "K exceeds the maximum value allowed (3840)"}});
-  Add(rules, "unsorted-top-k", "TopK that is not sorted", {"TopK"}, Unsorted,
+  Add(rules, "unsorted-top-k", "TopK that is not sorted", {"TopK"}, AsksForNoOrder,
       {{OnTensorRT, kOperatorList}});
   Add(rules, "scatter-extent", "scatter with more indices than data",
       {"Scatter", "ScatterElements"}, MoreIndicesThanData,

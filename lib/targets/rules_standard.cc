@@ -4,9 +4,10 @@
 #include <fmt/format.h>
 
 #include "lib/ir/storage.h"
+#include "lib/schema/schema.h"
+#include "lib/targets/capabilities.h"
 #include "lib/targets/foreign.h"
 #include "lib/targets/runtime_rules.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {
@@ -81,7 +82,7 @@ Detail Unsupported(Node node, const Survey& survey) {
 }
 
 Detail HasFunctions(const Survey& survey) {
-  return DetailIf(survey.model.has_functions() && !survey.target.takes_functions(),
+  return DetailIf(survey.model.has_functions() && !TakesFunctions(survey.target),
                   "the model has local functions");
 }
 
@@ -108,9 +109,9 @@ Detail MachineLearningOpset(const Survey& survey) {
 
 Detail IrVersionTooNew(const Survey& survey) {
   return DetailIf(
-      survey.model.ir_version() > survey.target.max_ir_version(),
+      survey.model.ir_version() > MaxIrVersion(survey.target),
       fmt::format("the model has IR version {}; {} reads up to {}", survey.model.ir_version(),
-                  survey.target.name(), survey.target.max_ir_version()));
+                  survey.target.name(), MaxIrVersion(survey.target)));
 }
 
 }  // namespace

@@ -6,10 +6,10 @@
 
 #include "lib/ir/storage.h"
 #include "lib/opsets/convert.h"
+#include "lib/schema/schema.h"
 #include "lib/shapes/declarations.h"
 #include "lib/targets/rule.h"
 #include "onnxmend/analysis.h"
-#include "onnxmend/schema.h"
 
 namespace onnxmend {
 namespace {

@@ -5,6 +5,7 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
+#include "lib/targets/capabilities.h"
 #include "lib/targets/runtime_rules.h"
 #include "onnxmend/analysis.h"
 
@@ -22,7 +23,7 @@ constexpr const char* kShapeOperators =
     "Where Xor NonMaxSuppression NonZero";
 
 Detail ComputesShape(Node node, const Survey& survey) {
-  return DetailIf(!survey.target.CanComputeShapeWith(node.op_type()) &&
+  return DetailIf(!CanComputeShapeWith(survey.target, node.op_type()) &&
                       survey.shape_tensors.contains(node.output()),
                   "its result decides a size");
 }
@@ -38,7 +39,7 @@ Detail MayNotComputeShape(Node node, const Survey& survey) {
   const Value result = node.output();
   if (!node.schema() || !survey.shape_tensors.contains(result) || !result.static_shape() ||
       result.constant() || node.Is("Shape") || node.Is("Size") ||
-      !survey.target.CanComputeShapeWith(node.op_type())) {
+      !CanComputeShapeWith(survey.target, node.op_type())) {
     return std::nullopt;
   }
   const bool is_float_mean = node.Is("ReduceMean") && IsFloat(result.dtype());

@@ -8,7 +8,7 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
-#include "onnxmend/capabilities.h"
+#include "lib/targets/capabilities.h"
 
 namespace onnxmend {
 namespace {
@@ -116,12 +116,13 @@ std::string Target::name() const {
 
 int Target::min_opset() const { return FindRelease(*this)->min_opset; }
 int Target::max_opset() const { return FindRelease(*this)->max_opset; }
-int64_t Target::max_ir_version() const { return FindRelease(*this)->max_ir_version; }
-bool Target::takes_functions() const {
-  return runtime_ != Runtime::kOpenVINO && !IsTensorRTBefore({10, 0});
+
+int64_t MaxIrVersion(const Target& target) { return FindRelease(target)->max_ir_version; }
+bool TakesFunctions(const Target& target) {
+  return target.runtime() != Runtime::kOpenVINO && !target.IsTensorRTBefore({10, 0});
 }
-bool Target::needs_equal_branch_ranks() const { return !IsOnnxRuntime(); }
-bool Target::needs_equal_branch_shapes() const { return IsTensorRTBefore({10, 11}); }
+bool NeedsEqualBranchRanks(const Target& target) { return !target.IsOnnxRuntime(); }
+bool NeedsEqualBranchShapes(const Target& target) { return target.IsTensorRTBefore({10, 11}); }
 
 std::vector<Target> KnownReleases() {
   std::vector<Target> targets;

@@ -34,7 +34,7 @@ Values WayTo(const Model& model, const std::string& output) {
   return way;
 }
 
-Outputs Observe(const Bench& bench, const Model& model, const Names& names, const Inputs& inputs) {
+Outputs Observe(const Rig& rig, const Model& model, const Names& names, const Inputs& inputs) {
   const Model open = model.Clone();
   for (Node node : open.graph().nodes()) {
     for (Value value : node.outputs()) {
@@ -43,7 +43,7 @@ Outputs Observe(const Bench& bench, const Model& model, const Names& names, cons
         AddGraphOutput(*open.graph().impl(), value.impl(), {.name = name});
     }
   }
-  const absl::StatusOr<Session> session = bench.Open(open);
+  const absl::StatusOr<Session> session = rig.Open(open);
   return session.ok() ? (*session)(inputs).value_or(Outputs()) : Outputs();
 }
 
@@ -65,7 +65,7 @@ bool AmplifiesRounding(Node node) {
 
 }  // namespace
 
-std::string FindFirstDivergence(const Bench& bench, const Model& a, const Model& b,
+std::string FindFirstDivergence(const Rig& rig, const Model& a, const Model& b,
                                 const Model& namesake, const Inputs& inputs,
                                 const std::string& output) {
   Names known;
@@ -74,15 +74,15 @@ std::string FindFirstDivergence(const Bench& bench, const Model& a, const Model&
   for (Value value : WayTo(b, output)) {
     if (known.contains(std::string(value.name()))) shared.emplace(value.name());
   }
-  const Outputs of_a = Observe(bench, a, shared, inputs);
-  Outputs of_b = Observe(bench, b, shared, inputs);
+  const Outputs of_a = Observe(rig, a, shared, inputs);
+  Outputs of_b = Observe(rig, b, shared, inputs);
 
   absl::flat_hash_set<Value> rounded_otherwise;
   for (Value value : WayTo(a, output)) {
     const std::string name(value.name());
     if (!shared.contains(name) || !of_a.contains(name) || !of_b.contains(name)) continue;
     if (!value.is_output()) MatchTypes(of_a.at(name), of_b.at(name));
-    const Comparison comparison = CompareTensors(of_a.at(name), of_b.at(name), bench.tolerance());
+    const Comparison comparison = CompareTensors(of_a.at(name), of_b.at(name), rig.tolerance());
     if (comparison.difference.empty()) {
       if (comparison.max_absolute_error > 0) rounded_otherwise.insert(value);
       continue;

@@ -21,7 +21,7 @@ absl::StatusOr<Model> Complete(Model model) {
   // They are brought up to date only at the end.
   for (GraphImpl* graph : AllGraphs(*model.impl().graph)) graph->value_info.clear();
   Registry idle;
-  idle.Add(PatternPass("idle", "", {}));
+  idle.AddPass(PatternPass("idle", "", {}));
   const auto changes = RunPasses(model, {}, idle, ConvertToOpset);
   if (!changes.ok()) return changes.status();
   return model;
@@ -38,7 +38,7 @@ History::History(const Model& original, const Model& mended, const Options& opti
   // Every later state is completed too, so a fault in doing that shows here first.
   steps_.push_back({kStructure, model.Clone()});
 
-  Registry watched;
+  Registry watched = registry;
   for (const Pass& pass : registry.passes()) {
     auto run = [&](PassContext& context) {
       absl::StatusOr<bool> changed = pass.run(context);
@@ -50,7 +50,7 @@ History::History(const Model& original, const Model& mended, const Options& opti
     };
     Pass copy = pass;
     copy.run = run;
-    watched.Add(std::move(copy));
+    watched.AddPass(std::move(copy));
   }
   const auto changes = RunPasses(model, options, watched, [&](PassContext& context, int wanted) {
     const int before = model.opset();
@@ -82,17 +82,19 @@ absl::StatusOr<Model> History::At(size_t state) const {
 absl::StatusOr<Model> History::Redo(size_t from, size_t to, const Options& options) const {
   Model model = steps_[from].model.Clone();
   for (size_t state = from + 1; state <= to; ++state) {
-    const Pass* found = registry_.Find(pass(state));
+    const Pass* found = registry_.FindPass(pass(state));
     // Leaving out a conversion would hide a fault in it.
     if (!found && is_repair(state)) return absl::FailedPreconditionError("the opset was converted");
     if (!found) continue;
-    if (absl::Status status = RunAlone(*found, model, options); !status.ok()) return status;
+    if (absl::Status status = RunAlone(*found, model, options, registry_); !status.ok())
+      return status;
   }
   return Complete(std::move(model));
 }
 
-absl::Status RunAlone(const Pass& pass, Model& model, const Options& options) {
-  PassRun run{model, options, {}, pass.name, model.opset()};
+absl::Status RunAlone(const Pass& pass, Model& model, const Options& options,
+                      const Registry& registry) {
+  PassRun run{model, options, registry, {}, pass.name, model.opset()};
   PassContext context(run);
   Refresh(model.impl());
   return pass.run(context).status();

@@ -44,6 +44,7 @@ class History {
 };
 
 // Runs one pass, without all that the pass manager does afterwards.
-absl::Status RunAlone(const Pass& pass, Model& model, const Options& options);
+absl::Status RunAlone(const Pass& pass, Model& model, const Options& options,
+                      const Registry& registry);
 
 }  // namespace onnxmend

@@ -14,8 +14,9 @@ namespace onnxmend {
 absl::StatusOr<SampleSource> ChooseSamples(Model model, const VerifyOptions& options) {
   if (!options.samples.empty()) return GivenSamples(options.samples);
   if (!options.input_shapes.empty()) {
-    absl::Status pinned = RunAlone(*BuiltinPasses().Find("pin-inputs"), model,
-                                   {.input_shapes = options.input_shapes});
+    const Registry registry = BuiltinPasses();
+    absl::Status pinned = RunAlone(*registry.FindPass("pin-inputs"), model,
+                                   {.input_shapes = options.input_shapes}, registry);
     if (!pinned.ok()) return pinned;
   }
   return RandomSamples(std::move(model), options.seed);
@@ -27,7 +28,7 @@ Verification CannotTell(std::string_view cause, const absl::Status& detail) {
   return result;
 }
 
-Verification Judge(const Bench& bench, const std::vector<Sample>& samples,
+Verification Judge(const Rig& rig, const std::vector<Sample>& samples,
                    std::vector<Comparison> comparisons, std::string_view reference) {
   Verification result{.comparisons = std::move(comparisons)};
   if (const Comparison* first = FindDifference(result.comparisons)) {
@@ -40,7 +41,7 @@ Verification Judge(const Bench& bench, const std::vector<Sample>& samples,
   std::set<std::string> outputs;
   for (const Comparison& comparison : result.comparisons) outputs.insert(comparison.output);
   for (const std::string& output : outputs) {
-    const std::string_view weakness = FindWeakness(samples, output, bench.tolerance());
+    const std::string_view weakness = FindWeakness(samples, output, rig.tolerance());
     if (!weakness.empty())
       result.notes.push_back(fmt::format("'{}' proves little: it is always {}", output, weakness));
   }
@@ -68,7 +69,7 @@ void NoteGaps(const Recording& recording, const SampleSource& source, Verificati
   }
 }
 
-void LocateDifference(const Bench& bench, const Model& a, const Model& b, const Model& namesake,
+void LocateDifference(const Rig& rig, const Model& a, const Model& b, const Model& namesake,
                       const std::vector<Sample>& samples, Verification& result) {
   const Comparison* first = FindDifference(result.comparisons);
   if (!first || first->output.empty()) return;
@@ -76,20 +77,20 @@ void LocateDifference(const Bench& bench, const Model& a, const Model& b, const 
   for (const Sample& sample : samples) {
     if (sample.name != first->sample || !result.first_divergence.empty()) continue;
     result.first_divergence =
-        FindFirstDivergence(bench, a, b, namesake, sample.inputs, first->output);
+        FindFirstDivergence(rig, a, b, namesake, sample.inputs, first->output);
   }
 }
 
-absl::StatusOr<Verification> OnBench(
+absl::StatusOr<Verification> OnRig(
     const Runner& runner, const VerifyOptions& options, const Model& reference,
-    const std::function<absl::StatusOr<Verification>(const Bench&)>& job) {
+    const std::function<absl::StatusOr<Verification>(const Rig&)>& job) {
   try {
     const Tolerance tolerance = ChooseTolerance(options, reference);
     for (const double bound : {tolerance.absolute, tolerance.relative}) {
       if (bound >= 0) continue;
       return absl::InvalidArgumentError(fmt::format("{} is not a tolerance", bound));
     }
-    absl::StatusOr<Verification> result = job(Bench(runner, tolerance));
+    absl::StatusOr<Verification> result = job(Rig(runner, tolerance));
     if (!result.ok()) return result;
     result->atol = tolerance.absolute;
     result->rtol = tolerance.relative;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/verify/bench.h"
+#include "lib/verify/rig.h"
 
 namespace onnxmend {
 
@@ -17,19 +17,19 @@ absl::StatusOr<SampleSource> ChooseSamples(Model model, const VerifyOptions& opt
 Verification CannotTell(std::string_view cause, const absl::Status& detail = absl::OkStatus());
 
 // `reference` says where the samples' expected outputs come from.
-Verification Judge(const Bench& bench, const std::vector<Sample>& samples,
+Verification Judge(const Rig& rig, const std::vector<Sample>& samples,
                    std::vector<Comparison> comparisons, std::string_view reference);
 
 // Notes the samples that did not run and the outputs that are random.
 void NoteGaps(const Recording& recording, const SampleSource& source, Verification& result);
 
 // Sets `first_divergence`, if the result has a difference.
-void LocateDifference(const Bench& bench, const Model& a, const Model& b, const Model& namesake,
+void LocateDifference(const Rig& rig, const Model& a, const Model& b, const Model& namesake,
                       const std::vector<Sample>& samples, Verification& result);
 
-// Runs a job on a bench with the tolerance that suits `reference`, and catches what it throws.
-absl::StatusOr<Verification> OnBench(
+// Runs a job on a rig with the tolerance that suits `reference`, and catches what it throws.
+absl::StatusOr<Verification> OnRig(
     const Runner& runner, const VerifyOptions& options, const Model& reference,
-    const std::function<absl::StatusOr<Verification>(const Bench&)>& job);
+    const std::function<absl::StatusOr<Verification>(const Rig&)>& job);
 
 }  // namespace onnxmend

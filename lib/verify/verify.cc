@@ -32,26 +32,26 @@ Model WithSizesOf(const Model& a, const Model& b) {
 
 absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner& runner,
                                     const VerifyOptions& options) {
-  return OnBench(runner, options, a, [&](const Bench& bench) -> absl::StatusOr<Verification> {
+  return OnRig(runner, options, a, [&](const Rig& rig) -> absl::StatusOr<Verification> {
     const absl::StatusOr<SampleSource> source = ChooseSamples(WithSizesOf(a, b), options);
     if (absl::IsInvalidArgument(source.status())) return source.status();
     if (!source.ok()) return CannotTell(std::string(source.status().message()));
 
-    const absl::StatusOr<Recording> recording = bench.Record(a, *source);
+    const absl::StatusOr<Recording> recording = rig.Record(a, *source);
     if (!recording.ok()) {
       return CannotTell(
           "the first model does not run. If it needs other inputs, give --input-shape or "
           "--inputs; if it needs repairs, use fix --verify or fix --expect",
           recording.status());
     }
-    absl::StatusOr<std::vector<Comparison>> comparisons = bench.Compare(b, recording->samples);
+    absl::StatusOr<std::vector<Comparison>> comparisons = rig.Compare(b, recording->samples);
     if (!comparisons.ok())
       return CannotTell("the runtime refuses the second model", comparisons.status());
 
     Verification result =
-        Judge(bench, recording->samples, *std::move(comparisons), "the first model");
+        Judge(rig, recording->samples, *std::move(comparisons), "the first model");
     NoteGaps(*recording, *source, result);
-    LocateDifference(bench, a, b, a, recording->samples, result);
+    LocateDifference(rig, a, b, a, recording->samples, result);
     return result;
   });
 }

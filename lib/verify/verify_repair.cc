@@ -6,9 +6,9 @@
 #include <fmt/ranges.h>
 
 #include "lib/pipeline/assumptions.h"
+#include "lib/targets/diagnose.h"
 #include "lib/verify/history.h"
 #include "lib/verify/verdict.h"
-#include "onnxmend/diagnose.h"
 
 namespace onnxmend {
 namespace {
@@ -31,22 +31,18 @@ struct Span {
 
 class RepairVerifier {
  public:
-  RepairVerifier(const Bench& bench, const Model& original, const Model& mended,
-                 const Options& options, const Registry& registry)
-      : bench_(bench),
-        original_(original),
-        mended_(mended),
-        options_(options),
-        registry_(registry) {}
+  RepairVerifier(const Rig& rig, const Model& original, const Model& mended, const Options& options,
+                 const Registry& registry)
+      : rig_(rig), original_(original), mended_(mended), options_(options), registry_(registry) {}
 
   Verification AgainstExpected(const std::vector<Sample>& samples) {
-    Comparisons comparisons = bench_.Compare(mended_, samples);
+    Comparisons comparisons = rig_.Compare(mended_, samples);
     if (!comparisons.ok()) {
       Verification earlier = AgainstEarlierStates(GivenSamples(samples));
       if (earlier.verdict == Verdict::kDifferent) return earlier;
       return CannotTell("the runtime refuses the repaired model", comparisons.status());
     }
-    Verification result = Judge(bench_, samples, *std::move(comparisons), "the expected outputs");
+    Verification result = Judge(rig_, samples, *std::move(comparisons), "the expected outputs");
     NoteUnexpected(samples, result);
     if (result.verdict != Verdict::kDifferent) return result;
 
@@ -61,7 +57,7 @@ class RepairVerifier {
   }
 
   Verification AgainstEarlierStates(const SampleSource& source) {
-    absl::StatusOr<Recording> recording = bench_.Record(original_, source);
+    absl::StatusOr<Recording> recording = rig_.Record(original_, source);
     const absl::Status of_original = recording.status();
     size_t start = 0;
     while (!recording.ok() && start < history().last()) recording = RecordState(++start, source);
@@ -94,13 +90,13 @@ class RepairVerifier {
   absl::StatusOr<Recording> RecordState(size_t state, const SampleSource& source) {
     const absl::StatusOr<Model> model = history().At(state);
     if (!model.ok()) return model.status();
-    return bench_.Record(*model, source);
+    return rig_.Record(*model, source);
   }
 
   Comparisons CompareState(size_t state, const std::vector<Sample>& samples) {
     const absl::StatusOr<Model> model = history().At(state);
     if (!model.ok()) return model.status();
-    return bench_.Compare(*model, samples);
+    return rig_.Compare(*model, samples);
   }
 
   bool HasRepairAfter(size_t state) {
@@ -114,8 +110,8 @@ class RepairVerifier {
   Verification Follow(size_t state, const std::vector<Sample>& samples) {
     const std::string reference =
         state == 0 ? "the original" : fmt::format("the model after {}", history().pass(state));
-    const Comparisons comparisons = bench_.Compare(mended_, samples);
-    if (Agrees(comparisons)) return Judge(bench_, samples, *comparisons, reference);
+    const Comparisons comparisons = rig_.Compare(mended_, samples);
+    if (Agrees(comparisons)) return Judge(rig_, samples, *comparisons, reference);
     if (!comparisons.ok() && IsBeyondRuntime(comparisons.status()))
       return CannotTell("the runtime cannot load the repaired model", comparisons.status());
 
@@ -133,7 +129,7 @@ class RepairVerifier {
 
     Verification result;
     if (comparisons.ok()) {
-      result = Judge(bench_, samples, *comparisons, reference);
+      result = Judge(rig_, samples, *comparisons, reference);
     } else {
       result = CannotTell("", comparisons.status());
       result.verdict = Verdict::kDifferent;
@@ -142,7 +138,7 @@ class RepairVerifier {
     result.pass = fmt::format("{}", fmt::join(suspects, " or "));
     const absl::StatusOr<Model> good = history().At(span.good);
     const absl::StatusOr<Model> bad = history().At(span.bad);
-    if (good.ok() && bad.ok()) LocateDifference(bench_, *good, *bad, original_, samples, result);
+    if (good.ok() && bad.ok()) LocateDifference(rig_, *good, *bad, original_, samples, result);
     return result;
   }
 
@@ -180,7 +176,7 @@ class RepairVerifier {
     if (span.good == span.bad) return "";
     if (const std::optional<Options> exact = WithoutChangesOfValue(options_)) {
       const absl::StatusOr<Model> redone = history().Redo(span.good, span.bad, *exact);
-      if (redone.ok() && Agrees(bench_.Compare(*redone, samples))) return "as the options ask";
+      if (redone.ok() && Agrees(rig_.Compare(*redone, samples))) return "as the options ask";
     }
     const absl::StatusOr<Model> good = history().At(span.good);
     const absl::StatusOr<Model> bad = history().At(span.bad);
@@ -209,7 +205,7 @@ class RepairVerifier {
     }
   }
 
-  const Bench& bench_;
+  const Rig& rig_;
   const Model& original_;
   const Model& mended_;
   const Options& options_;
@@ -224,18 +220,16 @@ class RepairVerifier {
 absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& mended,
                                           const Runner& runner, const VerifyOptions& options,
                                           const Options& repair, const Registry& registry) {
-  return OnBench(
-      runner, options, original, [&](const Bench& bench) -> absl::StatusOr<Verification> {
-        RepairVerifier verifier(bench, original, mended, repair, registry);
-        if (std::ranges::any_of(options.samples,
-                                [](const Sample& s) { return !s.expected.empty(); }))
-          return verifier.AgainstExpected(options.samples);
-        // The mended model has the pinned sizes, and standard nodes that show what is an index.
-        const absl::StatusOr<SampleSource> source = ChooseSamples(mended.Clone(), options);
-        if (absl::IsInvalidArgument(source.status())) return source.status();
-        if (!source.ok()) return CannotTell(std::string(source.status().message()));
-        return verifier.AgainstEarlierStates(*source);
-      });
+  return OnRig(runner, options, original, [&](const Rig& rig) -> absl::StatusOr<Verification> {
+    RepairVerifier verifier(rig, original, mended, repair, registry);
+    if (std::ranges::any_of(options.samples, [](const Sample& s) { return !s.expected.empty(); }))
+      return verifier.AgainstExpected(options.samples);
+    // The mended model has the pinned sizes, and standard nodes that show what is an index.
+    const absl::StatusOr<SampleSource> source = ChooseSamples(mended.Clone(), options);
+    if (absl::IsInvalidArgument(source.status())) return source.status();
+    if (!source.ok()) return CannotTell(std::string(source.status().message()));
+    return verifier.AgainstEarlierStates(*source);
+  });
 }
 
 }  // namespace onnxmend

@@ -81,11 +81,7 @@ std::string Qualified(std::string_view name) {
 void AddAliases(Lowerings& lowerings) {
   for (const char* row : kSynonyms) {
     const std::vector<std::string> names = absl::StrSplit(row, ' ');
-    for (const Lowering& lowering : lowerings.all().at(Qualified(names[0]))) {
-      const std::string& text = lowering.signature.text;
-      for (size_t i = 1; i < names.size(); ++i)
-        lowerings.Add(names[i] + text.substr(text.find('(')), lowering.lower, lowering.limits);
-    }
+    for (size_t i = 1; i < names.size(); ++i) lowerings.AddAlias(names[i], Qualified(names[0]));
   }
 }
 

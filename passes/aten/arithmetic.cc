@@ -146,12 +146,12 @@ Value IgnoringNaN(Builder& b, Value extreme, Value x, Value y) {
   return Unless(b, Unless(b, extreme, IsNaN(b, x), y), IsNaN(b, y), x);
 }
 
-struct Function {
+struct BinaryFunction {
   const char* name;
   Value (*build)(Builder&, Value, Value);
 };
 
-constexpr std::array kInCommonType = std::to_array<Function>({
+constexpr std::array kInCommonType = std::to_array<BinaryFunction>({
     {"fmax", [](Builder& b, Value x, Value y) { return IgnoringNaN(b, b.Max(x, y), x, y); }},
     {"fmin", [](Builder& b, Value x, Value y) { return IgnoringNaN(b, b.Min(x, y), x, y); }},
     {"floordiv", DivideDown},
@@ -163,7 +163,7 @@ constexpr std::array kInCommonType = std::to_array<Function>({
     {"remainder", Remainder},
 });
 
-constexpr std::array kInFloat = std::to_array<Function>({
+constexpr std::array kInFloat = std::to_array<BinaryFunction>({
     {"atan2", Atan2},
     {"copysign", [](Builder& b, Value x, Value y) { return WithSignOf(b, Abs(b, x), y); }},
     {"hypot", Hypot},
@@ -185,12 +185,12 @@ Value AddProduct(Builder& b, const Arguments& args, std::string_view op_type) {
 
 void AddArithmetic(Lowerings& lowerings) {
   const std::string pair = "(Tensor self, Tensor other)";
-  for (const Function& function : kInCommonType) {
+  for (const BinaryFunction& function : kInCommonType) {
     lowerings.Add(function.name + pair, [function](Builder& b, const Arguments& args) {
       return InCommonType(b, args, function.build);
     });
   }
-  for (const Function& function : kInFloat) {
+  for (const BinaryFunction& function : kInFloat) {
     lowerings.Add(function.name + pair, [function](Builder& b, const Arguments& args) {
       return InFloat(b, args, function.build);
     });

@@ -21,7 +21,9 @@ Value Scores(Builder& b, Value query, Value key, Value scale) {
   return b.Op("MatMul", {query * b.CastLike(scale, query), SwapLastTwo(b, key)});
 }
 
-Value Softmax(Builder& b, Value scores) { return b.Op("Softmax", {scores}, {{"axis", -1}}); }
+Value SoftmaxOfScores(Builder& b, Value scores) {
+  return b.Op("Softmax", {scores}, {{"axis", -1}});
+}
 
 // Grouped-query attention: each head of x serves several neighbouring heads of the query.
 Value RepeatHeads(Builder& b, Value x, Value query) {
@@ -54,7 +56,7 @@ Attended Attend(Builder& b, const Arguments& args, bool repeats_heads) {
     scores = TypeOf(mask) == DType::kBool ? b.Where(mask, scores, -INFINITY)
                                           : scores + b.CastLike(mask, scores);
   }
-  Value weights = Softmax(b, scores);
+  Value weights = SoftmaxOfScores(b, scores);
   // A query that may see no key gives zeros. Before torch 2.5 it gave NaN, which nothing can use.
   if (mask)
     weights = b.Where(b.Equal(b.Reduce("ReduceMax", scores, {-1}, true), -INFINITY), 0, weights);
@@ -95,7 +97,7 @@ Values MultiHead(Builder& b, const Arguments& args, const Values& inputs) {
     Require(RankOf(mask) == 2 || RankOf(mask) == 4, "its mask has rank {}", RankOf(mask));
     scores = b.Where(mask, -INFINITY, scores);
   }
-  const Value weights = Softmax(b, scores);
+  const Value weights = SoftmaxOfScores(b, scores);
   const Value joined = b.Reshape(b.MoveAxis(b.Op("MatMul", {weights, split[2]}), 1, 2),
                                  {b.ShapeOf(inputs[0], 0, 2), width});
   return {Project(b, joined, args["proj_weight"], args["proj_bias"]), weights};

@@ -134,14 +134,14 @@ Value Eye(Builder& b, Value rows, Value columns, DType dtype) {
 }
 
 // Gets each element's phase, which goes from 0 to 1.
-using Window = std::function<Value(Builder&, const Arguments&, Value)>;
+using WindowFormula = std::function<Value(Builder&, const Arguments&, Value)>;
 
 Value Cosine(Builder& b, Value phase, int turns) {
   return b.Op("Cos", {phase * (2 * turns * std::numbers::pi)});
 }
 
 void AddWindow(Lowerings& lowerings, std::string_view name, std::string_view more,
-               const Window& window) {
+               const WindowFormula& window) {
   for (const bool has_flag : {false, true}) {
     if (!has_flag && !more.empty()) continue;
     const auto lower = [=](Builder& b, const Arguments& args) {
@@ -158,7 +158,7 @@ void AddWindow(Lowerings& lowerings, std::string_view name, std::string_view mor
 }
 
 void AddWindows(Lowerings& lowerings) {
-  const auto raised_cosine = [](double alpha, double beta) -> Window {
+  const auto raised_cosine = [](double alpha, double beta) -> WindowFormula {
     return [=](Builder& b, const Arguments&, Value t) { return alpha - Cosine(b, t, 1) * beta; };
   };
   AddWindow(lowerings, "hann", "", raised_cosine(0.5, 0.5));

@@ -10,14 +10,14 @@ namespace onnxmend::aten {
 namespace {
 
 // The p-norm along the last axis.
-Value Length(Builder& b, Value x, double p, bool keep_axis = false) {
+Value NormOfLastAxis(Builder& b, Value x, double p, bool keep_axis = false) {
   const Value length = Norm(b, x, p, Reduction(b, x, {-1}, keep_axis));
   // The largest of no differences is 0.
   return std::isinf(p) ? b.Max(length, 0) : length;
 }
 
 Value AllDistances(Builder& b, Value x, Value y, double p) {
-  return Length(b, b.Unsqueeze(x, {-2}) - b.Unsqueeze(y, {-3}), p);
+  return NormOfLastAxis(b, b.Unsqueeze(x, {-2}) - b.Unsqueeze(y, {-3}), p);
 }
 
 // |x|^2 - 2xy + |y|^2 needs no memory for the differences, but loses digits where they are small.
@@ -53,12 +53,12 @@ Outcome DistancesWithin(Builder& b, const Arguments& args) {
   const Value rows = b.Arange(b.SizeOf(x, 0));
   const Value pairs = b.Op("NonZero", {b.Unsqueeze(rows, {1}) < rows});
   auto side = [&](int i) { return b.Gather(x, b.Gather(pairs, i, 0), 0); };
-  return Length(b, side(0) - side(1), args.Float("p"));
+  return NormOfLastAxis(b, side(0) - side(1), args.Float("p"));
 }
 
 Outcome PairwiseDistance(Builder& b, const Arguments& args) {
   const Value difference = args["x1"] - args["x2"] + args["eps"];
-  return Length(b, difference, args.Float("p"), args.Bool("keepdim"));
+  return NormOfLastAxis(b, difference, args.Float("p"), args.Bool("keepdim"));
 }
 
 Outcome CosineSimilarity(Builder& b, const Arguments& args) {

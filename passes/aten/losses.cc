@@ -11,15 +11,16 @@ namespace {
 
 enum ReductionMode : uint8_t { kNone, kMean, kSum };
 
-Value Sum(Builder& b, Value x) { return b.Reduce("ReduceSum", x, {}); }
+Value SumOfAll(Builder& b, Value x) { return b.Reduce("ReduceSum", x, {}); }
 
 // The mean divides by `count`.
 Value Reduced(Builder& b, const Arguments& args, Value terms, Value count) {
   const int64_t reduction = args.Int("reduction");
   Require(reduction >= kNone && reduction <= kSum, "its reduction {} is not known", reduction);
   if (reduction == kNone) return terms;
-  if (!IsFloat(TypeOf(terms)) && reduction == kSum) return Sum(b, b.Cast(terms, DType::kInt64));
-  const Value sum = Sum(b, Widen(b, terms));
+  if (!IsFloat(TypeOf(terms)) && reduction == kSum)
+    return SumOfAll(b, b.Cast(terms, DType::kInt64));
+  const Value sum = SumOfAll(b, Widen(b, terms));
   const Value result = reduction == kSum ? sum : sum / b.CastLike(count, sum);
   return IsFloat(TypeOf(terms)) ? b.CastLike(result, terms) : result;
 }
@@ -28,7 +29,9 @@ Value Log(Builder& b, Value x) { return b.Op("Log", {x}); }
 Value Weighted(Value terms, Value weight) { return weight ? terms * weight : terms; }
 
 // log(1 + exp(x))
-Value Softplus(Builder& b, Value x) { return b.Max(x, 0) + Log(b, b.Op("Exp", {-Abs(b, x)}) + 1); }
+Value LogOnePlusExp(Builder& b, Value x) {
+  return b.Max(x, 0) + Log(b, b.Op("Exp", {-Abs(b, x)}) + 1);
+}
 
 Value SquaredError(Builder& /*unused*/, const Arguments& args) {
   const Value error = args["self"] - args["target"];
@@ -57,7 +60,7 @@ Value Huber(Builder& b, const Arguments& args) {
 }
 
 Value SoftMargin(Builder& b, const Arguments& args) {
-  return Softplus(b, -(args["self"] * args["target"]));
+  return LogOnePlusExp(b, -(args["self"] * args["target"]));
 }
 
 Value BinaryCrossEntropy(Builder& b, const Arguments& args) {
@@ -70,7 +73,7 @@ Value BinaryCrossEntropy(Builder& b, const Arguments& args) {
 Value BinaryCrossEntropyOfLogits(Builder& b, const Arguments& args) {
   const Value x = args["self"];
   const Value target = args["target"];
-  Value surprise = Softplus(b, -x);
+  Value surprise = LogOnePlusExp(b, -x);
   if (args.Has("pos_weight")) surprise = surprise * ((args["pos_weight"] - 1) * target + 1);
   return Weighted((1 - target) * x + surprise, args["weight"]);
 }
@@ -171,7 +174,7 @@ Values NegativeLogLikelihood(Builder& b, const Arguments& args, Value log_p, dou
     gains = gains * (1 - smoothing);
     gains = gains + b.Reduce("ReduceMean", all, {axis}) * smoothing;
   }
-  const Value total = Sum(b, Widen(b, b.Where(ignored, 0, weights)));
+  const Value total = SumOfAll(b, Widen(b, b.Where(ignored, 0, weights)));
   const bool is_counted = args.Int("reduction") != kNone || RankOf(log_p) == 1;
   return {Reduced(b, args, b.Where(ignored, 0, -gains), total),
           is_counted ? b.CastLike(total, log_p) : b.CastLike(0, log_p)};

@@ -23,7 +23,7 @@ Window WindowOf(const Arguments& args, int64_t n, Ints dilations) {
   return window;
 }
 
-Values SqueezeAll(Builder& b, Values values, const Ints& axes) {
+Values SqueezeEach(Builder& b, Values values, const Ints& axes) {
   for (Value& value : values) value = value ? b.Squeeze(value, axes) : value;
   return values;
 }
@@ -31,8 +31,8 @@ Values SqueezeAll(Builder& b, Values values, const Ints& axes) {
 Outcome FixedMax(Builder& b, const Arguments& args, int64_t n) {
   const Ints batch = MissingBatch(args["self"], n + 2);
   const Window window = WindowOf(args, n, args.IntList("dilation"));
-  return SqueezeAll(b, MaxPool(b, b.Unsqueeze(args["self"], batch), window, IsResultUsed(args, 1)),
-                    batch);
+  return SqueezeEach(b, MaxPool(b, b.Unsqueeze(args["self"], batch), window, IsResultUsed(args, 1)),
+                     batch);
 }
 
 Outcome FixedAverage(Builder& b, const Arguments& args, int64_t n) {
@@ -66,10 +66,10 @@ class AdaptiveWindows {
   Values Max(bool with_indices) const {
     if (IsGlobal() && !with_indices) return {b_.Squeeze(b_.Op("GlobalMaxPool", {x_}), batch_)};
     const std::optional<Window> window = Regular();
-    return SqueezeAll(b_,
-                      window ? MaxPool(b_, x_, *window, with_indices)
-                             : MaxOfTaps(b_, x_, AllTaps(), with_indices),
-                      batch_);
+    return SqueezeEach(b_,
+                       window ? MaxPool(b_, x_, *window, with_indices)
+                              : MaxOfTaps(b_, x_, AllTaps(), with_indices),
+                       batch_);
   }
 
  private:

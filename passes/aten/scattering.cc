@@ -29,7 +29,7 @@ Value Extreme(Builder& b, Value x, const Updates& updates, const std::string& re
          Write(b, only_nan(x), {updates.axis, updates.index, only_nan(updates.source)}, "add");
 }
 
-Value Mean(Builder& b, Value sum, const Updates& updates, bool include_self) {
+Value MeanOfUpdates(Builder& b, Value sum, const Updates& updates, bool include_self) {
   const DType dtype = IsFloat(TypeOf(sum)) ? DType::kFloat32 : DType::kInt64;
   const Value start = b.Full({b.ShapeOf(sum)}, include_self, dtype);
   const Value count =
@@ -150,7 +150,7 @@ Value ScatterReduce(Builder& b, Value x, const Updates& updates, std::string_vie
           reduce);
   if (!include_self) x = Write(b, x, Filled(b, updates, multiplies ? 1 : 0, TypeOf(x)));
   const Value total = Write(b, x, updates, multiplies ? "mul" : "add");
-  return reduce == "mean" ? Mean(b, total, updates, include_self) : total;
+  return reduce == "mean" ? MeanOfUpdates(b, total, updates, include_self) : total;
 }
 
 void AddScattering(Lowerings& lowerings) {

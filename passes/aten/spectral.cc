@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "onnxmend/foreign.h"
+#include "lib/rewrite/foreign.h"
 #include "passes/aten/families.h"
 #include "passes/aten/layers.h"
 

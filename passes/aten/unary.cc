@@ -13,7 +13,7 @@ namespace {
 
 using std::numbers::pi;
 
-struct Function {
+struct UnaryFunction {
   const char* name;
   Value (*build)(Builder&, Value);
 };
@@ -34,7 +34,7 @@ Value Entropy(Builder& b, Value x) {
 Value Angle(Builder& b, Value x) { return Unless(b, b.CastLike(x < 0, x) * pi, IsNaN(b, x), kNaN); }
 
 // They get a float32 or a double.
-constexpr std::array kFloatFormulas = std::to_array<Function>({
+constexpr std::array kFloatFormulas = std::to_array<UnaryFunction>({
     {"angle", Angle},
     {"deg2rad", [](Builder&, Value x) { return x * (pi / 180); }},
     {"exp2", [](Builder& b, Value x) { return b.Op("Pow", {b.CastLike(2, x), x}); }},
@@ -64,7 +64,7 @@ Value Square(Builder& b, Value x) {
 }
 
 // These keep their operand's type.
-constexpr std::array kExactFunctions = std::to_array<Function>({
+constexpr std::array kExactFunctions = std::to_array<UnaryFunction>({
     {"abs", Abs},
     {"ceil", [](Builder& b, Value x) { return Rounded(b, "Ceil", x); }},
     {"floor", [](Builder& b, Value x) { return Rounded(b, "Floor", x); }},
@@ -76,7 +76,7 @@ constexpr std::array kExactFunctions = std::to_array<Function>({
     {"trunc", Trunc},
 });
 
-constexpr std::array kPredicates = std::to_array<Function>({
+constexpr std::array kPredicates = std::to_array<UnaryFunction>({
     {"isfinite", [](Builder& b, Value x) { return ~(IsNaN(b, x) | IsInf(b, x)); }},
     {"isinf", IsInf},
     {"isnan", IsNaN},
@@ -116,17 +116,17 @@ void AddUnary(Lowerings& lowerings) {
       return b.Op(op_type, {b.Cast(args["self"], FloatType(TypeOf(args["self"])))});
     });
   }
-  for (const Function& function : kFloatFormulas) {
+  for (const UnaryFunction& function : kFloatFormulas) {
     lowerings.Add(signature(function.name), [function](Builder& b, const Arguments& args) {
       return b.Cast(function.build(b, Widen(b, args["self"])), FloatType(args["self"].dtype()));
     });
   }
-  for (const Function& function : kExactFunctions) {
+  for (const UnaryFunction& function : kExactFunctions) {
     lowerings.Add(signature(function.name), [function](Builder& b, const Arguments& args) {
       return function.build(b, args["self"]);
     });
   }
-  for (const Function& function : kPredicates) {
+  for (const UnaryFunction& function : kPredicates) {
     lowerings.Add(signature(function.name), [function](Builder& b, const Arguments& args) {
       const Value truth = function.build(b, args["self"]);
       return AsMask(b, args,

@@ -5,6 +5,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "lib/shapes/hypothesis.h"
 #include "passes/control_flow/branches.h"
 #include "passes/control_flow/totality.h"
 

@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "lib/shapes/hypothesis.h"
 #include "onnxmend/builder.h"
 
 namespace onnxmend::control_flow {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "lib/shapes/hypothesis.h"
 #include "onnxmend/analysis.h"
 
 namespace onnxmend::control_flow {

@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "lib/shapes/hypothesis.h"
+#include "lib/targets/capabilities.h"
 #include "passes/control_flow/branches.h"
 #include "passes/passes.h"
 
@@ -13,8 +15,8 @@ bool TargetTakes(Node node, Agreement agreement, const Target& target) {
   auto is_optional = [](Value output) { return output.facts().has_element.has_value(); };
   if (!target.Supports("Optional") && std::ranges::any_of(node.outputs(), is_optional))
     return false;
-  if (agreement == Agreement::kEqualRanks) return !target.needs_equal_branch_shapes();
-  return agreement == Agreement::kEqualShapes || !target.needs_equal_branch_ranks();
+  if (agreement == Agreement::kEqualRanks) return !NeedsEqualBranchShapes(target);
+  return agreement == Agreement::kEqualShapes || !NeedsEqualBranchRanks(target);
 }
 
 class Unifier {

@@ -34,21 +34,21 @@ Outcome ResizeNearest(Builder& b, const Arguments& args) {
   });
 }
 
-RoiPooling PoolingOf(const Arguments& args) {
+RoiPooling Caffe2Pooling(const Arguments& args) {
   return {args.Float("spatial_scale"), args.Int("pooled_h"), args.Int("pooled_w"),
           args.Int("sampling_ratio"), args.Bool("aligned")};
 }
 
-Outcome RoiAlign(Builder& b, const Arguments& args) {
+Outcome Caffe2RoiAlign(Builder& b, const Arguments& args) {
   return InOrder(b, args, [&](Value x) {
-    return AlignRois(b, x, SplitOptionalImages(b, args["rois"], 4), PoolingOf(args));
+    return AlignRois(b, x, SplitOptionalImages(b, args["rois"], 4), Caffe2Pooling(args));
   });
 }
 
-Outcome RoiAlignRotated(Builder& b, const Arguments& args) {
+Outcome Caffe2RoiAlignRotated(Builder& b, const Arguments& args) {
   return InOrder(b, args, [&](Value x) {
     return AlignRotatedRois(b, x, SplitOptionalImages(b, args["rois"], 5), std::numbers::pi / 180,
-                            PoolingOf(args));
+                            Caffe2Pooling(args));
   });
 }
 
@@ -66,8 +66,9 @@ void AddCaffe2(Lowerings& lowerings) {
   const std::string pooling =
       "(Tensor features, Tensor rois, str order, float spatial_scale, int pooled_h, int pooled_w, "
       "int sampling_ratio, bool aligned=False)";
-  lowerings.Add("_caffe2::RoIAlign" + pooling, RoiAlign);
-  lowerings.Add("_caffe2::RoIAlignRotated" + pooling, RoiAlignRotated, "not in half precision");
+  lowerings.Add("_caffe2::RoIAlign" + pooling, Caffe2RoiAlign);
+  lowerings.Add("_caffe2::RoIAlignRotated" + pooling, Caffe2RoiAlignRotated,
+                "not in half precision");
 }
 
 }  // namespace onnxmend::custom

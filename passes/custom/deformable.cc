@@ -8,7 +8,7 @@ namespace onnxmend::custom {
 namespace {
 
 constexpr int kOpsetOfDeformConv = 19;
-constexpr int64_t kMostLevels = 64;
+constexpr int64_t kMostFeatureLevels = 64;
 
 bool IsPair(const Ints& numbers, int64_t least) {
   return numbers.size() == 2 && std::ranges::min(numbers) >= least;
@@ -45,7 +45,7 @@ Outcome MultiScaleDeformableAttention(Builder& b, const Arguments& args) {
   RequireSizes(args["attention_weights"], {-1, -1, -1, -1, -1},
                "weights [images, queries, heads, levels, points]");
   const int64_t levels = FixedSize(places, 3, "the number of levels");
-  Require(levels > 0 && levels <= kMostLevels, "it has {} levels", levels);
+  Require(levels > 0 && levels <= kMostFeatureLevels, "it has {} levels", levels);
   const Value images = b.SizeOf(value, 0);
   const Value maps = images * b.SizeOf(value, 2);
   const Value queries = b.SizeOf(places, 1);

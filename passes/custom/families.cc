@@ -3,12 +3,7 @@
 namespace onnxmend {
 
 void custom::AddLikeAten(Lowerings& lowerings, const std::string& name) {
-  const auto found = lowerings.all().find("aten" + name.substr(name.find("::")));
-  if (found == lowerings.all().end()) return;
-  for (const Lowering& lowering : found->second) {
-    const std::string& text = lowering.signature.text;
-    lowerings.Add(name + text.substr(text.find('(')), lowering.lower, lowering.limits);
-  }
+  lowerings.AddAlias(name, "aten" + name.substr(name.find("::")));
 }
 
 void AddCustomLowerings(Lowerings& lowerings) {

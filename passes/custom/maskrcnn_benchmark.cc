@@ -8,7 +8,7 @@ namespace {
 
 // As on the CPU: sides count as x2 - x1 + 1, an IoU equal to the threshold suppresses, and the
 // indices come in ascending order.
-Outcome Nms(Builder& b, const Arguments& args) {
+Outcome BareNms(Builder& b, const Arguments& args) {
   const Value kept =
       SuppressNonMaxima(b, args["dets"], args["scores"], JustBelow(args.Float("threshold")), true);
   // Marking the survivors sorts them without a TopK, whose size TensorRT limits.
@@ -19,14 +19,14 @@ Outcome Nms(Builder& b, const Arguments& args) {
 }
 
 Outcome AnyonesNms(Builder& b, const Arguments& args) {
-  if (b.options().Assumes("maskrcnn-benchmark")) return Nms(b, args);
+  if (b.options().Assumes("maskrcnn-benchmark")) return BareNms(b, args);
   Require(b.options().Assumes("torchvision"),
           "a bare nms could be anyone's; say whose with --assume maskrcnn-benchmark or --assume "
           "torchvision");
   return SuppressNonMaxima(b, args["dets"], args["scores"], args["threshold"]);
 }
 
-Outcome RoiAlign(Builder& b, const Arguments& args) {
+Outcome BareRoiAlign(Builder& b, const Arguments& args) {
   return AlignRois(b, args["input"], SplitRois(b, args["rois"]),
                    {args.Float("spatial_scale"), args.Int("pooled_height"),
                     args.Int("pooled_width"), args.Int("sampling_ratio"), false});
@@ -36,7 +36,7 @@ Outcome RoiAlign(Builder& b, const Arguments& args) {
 
 void AddMaskRcnnBenchmark(Lowerings& lowerings) {
   const std::string nms = "nms(Tensor dets, Tensor scores, float threshold)";
-  lowerings.Add("maskrcnn_benchmark::" + nms, Nms, "a constant threshold above 0");
+  lowerings.Add("maskrcnn_benchmark::" + nms, BareNms, "a constant threshold above 0");
   lowerings.Add("::" + nms, AnyonesNms,
                 "needs --assume maskrcnn-benchmark or --assume torchvision");
   // The settings may be written as floats.
@@ -45,7 +45,7 @@ void AddMaskRcnnBenchmark(Lowerings& lowerings) {
     lowerings.Add(name +
                       "(Tensor input, Tensor rois, float spatial_scale, Scalar pooled_height, "
                       "Scalar pooled_width, Scalar sampling_ratio)",
-                  RoiAlign);
+                  BareRoiAlign);
   }
 }
 

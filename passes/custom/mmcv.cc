@@ -12,22 +12,22 @@ namespace {
 
 constexpr int64_t kLargestWindow = 15;
 
-RoiPooling PoolingOf(const Arguments& args) {
+RoiPooling MmcvPooling(const Arguments& args) {
   return {args.Float("spatial_scale"), args.Int("output_height"), args.Int("output_width"),
           args.Int("sampling_ratio"), args.Bool("aligned")};
 }
 
-Outcome RoiAlign(Builder& b, const Arguments& args) {
+Outcome MmcvRoiAlign(Builder& b, const Arguments& args) {
   const std::string mode = args.String("mode");
   Require(mode == "avg" || mode == "max", "its mode '{}' is neither avg nor max", mode);
-  RoiPooling pooling = PoolingOf(args);
+  RoiPooling pooling = MmcvPooling(args);
   pooling.takes_max = mode == "max";
   return AlignRois(b, args["input"], SplitRois(b, args["rois"]), pooling);
 }
 
-Outcome RoiAlignRotated(Builder& b, const Arguments& args) {
+Outcome MmcvRoiAlignRotated(Builder& b, const Arguments& args) {
   return AlignRotatedRois(b, args["input"], SplitRois(b, args["rois"], 5),
-                          args.Bool("clockwise") ? -1 : 1, PoolingOf(args));
+                          args.Bool("clockwise") ? -1 : 1, MmcvPooling(args));
 }
 
 bool CountsBothEnds(const Arguments& args) {
@@ -36,7 +36,7 @@ bool CountsBothEnds(const Arguments& args) {
   return offset == 1;
 }
 
-Outcome Nms(Builder& b, const Arguments& args) {
+Outcome MmcvNms(Builder& b, const Arguments& args) {
   return SuppressNonMaxima(b, args["boxes"], args["scores"], args["iou_threshold"],
                            CountsBothEnds(args));
 }
@@ -124,7 +124,7 @@ Deformation DeformationOf(const Arguments& args) {
           args.Int("groups"), args.Int("deform_groups")};
 }
 
-Outcome DeformConv(Builder& b, const Arguments& args) {
+Outcome MmcvDeformConv(Builder& b, const Arguments& args) {
   Require(!args.Bool("bias"), "it asks for a bias, and has none");
   return ConvolveDeformed(b, args["input"], args["weight"], args["offset"], {}, {},
                           DeformationOf(args));
@@ -180,12 +180,12 @@ void AddSharedOperators(Lowerings& lowerings, const std::string& domain) {
       "int sampling_ratio, bool aligned, ";
   const std::string convolution =
       "int[2] stride, int[2] padding, int[2] dilation, int groups, int deform_groups";
-  lowerings.Add(domain + "MMCVRoiAlign" + pooling + "str mode)", RoiAlign);
-  lowerings.Add(domain + "MMCVRoIAlignRotated" + pooling + "bool clockwise)", RoiAlignRotated,
+  lowerings.Add(domain + "MMCVRoiAlign" + pooling + "str mode)", MmcvRoiAlign);
+  lowerings.Add(domain + "MMCVRoIAlignRotated" + pooling + "bool clockwise)", MmcvRoiAlignRotated,
                 "not in half precision");
   lowerings.Add(domain + "MMCVDeformConv2d(Tensor input, Tensor offset, Tensor weight, " +
                     convolution + ", bool bias=False, int im2col_step=32)",
-                DeformConv);
+                MmcvDeformConv);
   lowerings.Add(domain +
                     "MMCVModulatedDeformConv2d(Tensor input, Tensor offset, Tensor mask, "
                     "Tensor weight, Tensor? bias=None, " +
@@ -206,7 +206,8 @@ void AddMmcv(Lowerings& lowerings) {
                   InstanceNormalization);
   }
   lowerings.Add(
-      "mmcv::NonMaxSuppression(Tensor boxes, Tensor scores, float iou_threshold, int offset)", Nms);
+      "mmcv::NonMaxSuppression(Tensor boxes, Tensor scores, float iou_threshold, int offset)",
+      MmcvNms);
   lowerings.Add(
       "mmcv::SoftNonMaxSuppression(Tensor boxes, Tensor scores, float iou_threshold, float sigma, "
       "float min_score, int method, int offset)",

@@ -93,20 +93,20 @@ Outcome FusedGemm(Builder& b, const Arguments& args) {
   return Activate(b, product, args.String("activation"), settings);
 }
 
-Value Convolve(Builder& b, const Arguments& args, Value x, Value weights) {
+Value PlainConv(Builder& b, const Arguments& args, Value x, Value weights) {
   return b.Op(
       "Conv", {x, weights, args["B"]},
       AttributesNamed(args, {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"}));
 }
 
 Outcome FusedConv(Builder& b, const Arguments& args) {
-  const Value y = Convolve(b, args, args["X"], args["W"]);
+  const Value y = PlainConv(b, args, args["X"], args["W"]);
   return Activate(b, args.Has("Z") ? y + args["Z"] : y, args.String("activation"),
                   args.FloatList("activation_params"));
 }
 
 Outcome NhwcConv(Builder& b, const Arguments& args) {
-  return b.MoveAxis(Convolve(b, args, b.MoveAxis(args["X"], -1, 1), b.MoveAxis(args["W"], -1, 1)),
+  return b.MoveAxis(PlainConv(b, args, b.MoveAxis(args["X"], -1, 1), b.MoveAxis(args["W"], -1, 1)),
                     1, -1);
 }
 

@@ -61,7 +61,7 @@ Outcome EfficientNms(Builder& b, const Arguments& args) {
                  b.Cast(found.label, DType::kInt32), 0);
 }
 
-Values BatchedNms(Builder& b, const Arguments& args) {
+Values PluginBatchedNms(Builder& b, const Arguments& args) {
   const int64_t classes = args.Int("numClasses");
   RequireSizes(args["boxes"], {-1, -1, args.Bool("shareLocation") ? 1 : classes, 4},
                "boxes [images, n, 4] for all classes or for each, as shareLocation says");
@@ -91,12 +91,12 @@ Values BatchedNms(Builder& b, const Arguments& args) {
 
 // The older plugin gives its counts as a vector.
 Outcome StaticBatchedNms(Builder& b, const Arguments& args) {
-  Values results = BatchedNms(b, args);
+  Values results = PluginBatchedNms(b, args);
   results[0] = b.Squeeze(results[0], {1});
   return results;
 }
 
-Outcome RoiAlign(Builder& b, const Arguments& args) {
+Outcome PluginRoiAlign(Builder& b, const Arguments& args) {
   const bool aligned = args.Bool("coordinate_transformation_mode");
   return b.Op("RoiAlign", {args["X"], args["rois"], b.Cast(args["batch_indices"], DType::kInt64)},
               {{"coordinate_transformation_mode", aligned ? "half_pixel" : "output_half_pixel"},
@@ -171,11 +171,11 @@ void AddTensorRTPlugins(Lowerings& lowerings) {
       "int topK, int keepTopK, float scoreThreshold, float iouThreshold, bool isNormalized, "
       "bool clipBoxes=True, int scoreBits=16, bool caffeSemantics=True";
   add("BatchedNMS_TRT" + batched, StaticBatchedNms, "isNormalized or caffeSemantics");
-  add("BatchedNMSDynamic_TRT" + batched, BatchedNms, "isNormalized or caffeSemantics");
+  add("BatchedNMSDynamic_TRT" + batched, PluginBatchedNms, "isNormalized or caffeSemantics");
   add("ROIAlign_TRT(Tensor X, Tensor rois, Tensor batch_indices, "
       "bool coordinate_transformation_mode=True, bool mode=True, int output_height=1, "
       "int output_width=1, int sampling_ratio=0, float spatial_scale=1.0",
-      RoiAlign);
+      PluginRoiAlign);
   add("PyramidROIAlign_TRT(Tensor rois, Tensor p2, Tensor p3, Tensor p4, Tensor p5, "
       "float fpn_scale=224, int pooled_size=7, int[] image_size=[1024, 1024], "
       "bool roi_coords_absolute=True, bool roi_coords_swap=False, bool roi_coords_plusone=False, "

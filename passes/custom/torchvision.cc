@@ -67,8 +67,9 @@ Outcome PositionSensitiveRoiPool(Builder& b, const Arguments& args) {
       CutIntoBins(b, Column(b, boxes, 0), Column(b, boxes, 2), width, b.SizeOf(x, 3));
   const Corners down =
       CutIntoBins(b, Column(b, boxes, 1), Column(b, boxes, 3), height, b.SizeOf(x, 2));
+  const Operands grid = {1, height, width};
   auto spread = [&](Value edge, int64_t axis) {
-    return b.Reshape(b.Expand(b.Unsqueeze(edge, {axis}), {1, height, width}), {-1, 1});
+    return b.Reshape(b.Expand(b.Unsqueeze(edge, {axis}), grid), {-1, 1});
   };
   const Corners cells = {b.Concat({spread(across.low, 1), spread(down.low, 2)}, 1),
                          b.Concat({spread(across.high, 1), spread(down.high, 2)}, 1)};

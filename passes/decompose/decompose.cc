@@ -2,8 +2,8 @@
 // opset: its kernel is faster than any decomposition.
 #include <algorithm>
 
-#include "onnxmend/capabilities.h"
-#include "onnxmend/schema.h"
+#include "lib/schema/schema.h"
+#include "lib/targets/capabilities.h"
 #include "passes/decompose/decompositions.h"
 #include "passes/passes.h"
 

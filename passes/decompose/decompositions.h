@@ -41,13 +41,6 @@ inline DType WorkingFloat(Value x) {
   return TypeOf(x) == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
 }
 
-// The number of elements that the axes [start, end) span, as a scalar.
-inline Value SizeOfAxes(Builder& b, Value x, int64_t start, int64_t end) {
-  Value count = b.Cast(1, DType::kInt64);
-  for (int64_t axis = start; axis < end; ++axis) count = count * b.SizeOf(x, axis);
-  return count;
-}
-
 // 0, 1, ... along one axis of x, shaped to broadcast against x.
 inline Value PositionsAlong(Builder& b, Value x, int64_t axis) {
   return b.Unsqueeze(b.Arange(b.SizeOf(x, axis)), Iota(1, RankOf(x) - AxisOf(x, axis)));

@@ -1,7 +1,8 @@
 // The standard's definitions take the variance as E[x^2] - E[x]^2, which loses every digit when the
 // mean is large. These centre first, as the runtimes' kernels do.
-#include "onnxmend/schema.h"
+#include "lib/schema/schema.h"
 #include "passes/decompose/decompositions.h"
+#include "passes/legalize/windows.h"
 
 namespace onnxmend::decompose {
 namespace {

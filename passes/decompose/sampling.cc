@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "passes/decompose/decompositions.h"
+#include "passes/legalize/windows.h"
 
 namespace onnxmend::decompose {
 namespace {

@@ -12,6 +12,7 @@ namespace onnxmend {
 namespace {
 
 using Kind = Parameter::Type;
+using Slot = Binding::Slot;
 
 // By the numbers of PyTorch's ScalarType.
 constexpr auto kScalarTypes = [] {
@@ -89,6 +90,56 @@ bool IsIntListInFloats(const Parameter& parameter, Value value, bool is_item) {
          (parameter.name.ends_with("size") && value.rank() == (is_item ? 0 : 1));
 }
 
+Slot FromInput(const Parameter& parameter, Value input) {
+  const Node producer = input.producer();
+  if (!input) return {&parameter};
+  if (IsList(producer)) return {&parameter, producer.inputs(), std::nullopt, true};
+  // Strings and empty lists come as Constants that the standard does not allow; None, without a
+  // value.
+  if ((producer.Is("Constant") && !input.constant()) || IsPrim(producer, "Constant")) {
+    const Attribute* value = producer.FindAttribute("value");
+    return {&parameter, {}, value ? ToLiteral(*value) : std::nullopt};
+  }
+  return {&parameter, {input}};
+}
+
+bool Fits(const Slot& slot) {
+  const Parameter& parameter = *slot.parameter;
+  if (slot.literal) {
+    const auto rank = static_cast<int>(slot.literal->shape().size());
+    return TypeFits(parameter, slot.literal->dtype(), rank, false);
+  }
+  if (parameter.type == Kind::kAny) return true;
+  if (slot.is_items ? !parameter.is_list : slot.values.empty() && !parameter.optional) return false;
+  return std::ranges::all_of(slot.values, [&](Value value) {
+    if (!value) return parameter.optional;
+    if (IsIntListInFloats(parameter, value, slot.is_items)) return true;
+    return value.facts().kind != ValueKind::kSequence &&
+           TypeFits(parameter, value.dtype(), value.rank(), slot.is_items);
+  });
+}
+
+const Slot& Find(const Binding& binding, std::string_view name) {
+  auto found = std::ranges::find_if(binding.slots,
+                                    [&](const Slot& slot) { return slot.parameter->name == name; });
+  if (found == binding.slots.end())
+    throw std::logic_error("its signature has no " + std::string(name));
+  return *found;
+}
+
+Tensor ConstantOf(const Binding& binding, std::string_view name) {
+  const Arguments arguments(binding);
+  Require(arguments.Has(name), "its argument '{}' is None", name);
+  const Slot& slot = Find(binding, name);
+  if (slot.literal && slot.parameter->repeat == 0) return *slot.literal;
+  const Value value = arguments[name];
+  Require(value.constant() || !value.initializer(),
+          "a caller may override its argument '{}'; --assume frozen-weights says that none will",
+          name);
+  Require(value.constant().has_value(), "its argument '{}' is not a constant", name);
+  return *value.constant();
+}
+
 }  // namespace
 
 std::string QualifiedName(Node node) {
@@ -117,37 +168,8 @@ std::optional<Version> TorchVersionOf(const Model& model) {
   return is_known ? std::optional(version) : std::nullopt;
 }
 
-Arguments::Slot Arguments::FromInput(const Parameter& parameter, Value input) {
-  const Node producer = input.producer();
-  if (!input) return {&parameter};
-  if (IsList(producer)) return {&parameter, producer.inputs(), std::nullopt, true};
-  // Strings and empty lists come as Constants that the standard does not allow; None, without a
-  // value.
-  if ((producer.Is("Constant") && !input.constant()) || IsPrim(producer, "Constant")) {
-    const Attribute* value = producer.FindAttribute("value");
-    return {&parameter, {}, value ? ToLiteral(*value) : std::nullopt};
-  }
-  return {&parameter, {input}};
-}
-
-bool Arguments::Fits(const Slot& slot) {
-  const Parameter& parameter = *slot.parameter;
-  if (slot.literal) {
-    const auto rank = static_cast<int>(slot.literal->shape().size());
-    return TypeFits(parameter, slot.literal->dtype(), rank, false);
-  }
-  if (parameter.type == Kind::kAny) return true;
-  if (slot.is_items ? !parameter.is_list : slot.values.empty() && !parameter.optional) return false;
-  return std::ranges::all_of(slot.values, [&](Value value) {
-    if (!value) return parameter.optional;
-    if (IsIntListInFloats(parameter, value, slot.is_items)) return true;
-    return value.facts().kind != ValueKind::kSequence &&
-           TypeFits(parameter, value.dtype(), value.rank(), slot.is_items);
-  });
-}
-
-std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, Builder& b,
-                                         std::optional<Version> torch) {
+std::optional<Binding> Bind(Node node, const Signature& signature, Builder& b,
+                            std::optional<Version> torch) {
   const std::vector<Parameter>& parameters = signature.parameters;
   const auto named = std::ranges::count_if(
       parameters, [&](const Parameter& p) { return FindAttribute(node, p.name); });
@@ -162,7 +184,7 @@ std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, 
     return !FindAttribute(node, p.name) && (p.type == Kind::kTensor || !only_tensors);
   };
 
-  Arguments arguments(node, b, torch);
+  Binding binding{node, &b, torch};
   const Values inputs = node.inputs();
   auto next = inputs.begin();
   for (const Parameter& parameter : parameters) {
@@ -172,7 +194,7 @@ std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, 
     } else if (next == inputs.end() || !takes_an_input(parameter)) {
       if (!parameter.default_text) return std::nullopt;
       slot.literal = ParseDefault(*parameter.default_text);
-      arguments.slots_.push_back(std::move(slot));
+      binding.slots.push_back(std::move(slot));
       continue;
     } else if (parameter.type == Kind::kTensor && parameter.is_list && !IsList(next->producer())) {
       // A flattened list takes the inputs that the other parameters leave.
@@ -185,44 +207,44 @@ std::optional<Arguments> Arguments::Bind(Node node, const Signature& signature, 
       slot = FromInput(parameter, *next++);
     }
     if (!Fits(slot)) return std::nullopt;
-    arguments.slots_.push_back(std::move(slot));
+    binding.slots.push_back(std::move(slot));
   }
   const bool is_complete =
       only_tensors ? std::all_of(next, inputs.end(), std::logical_not()) : next == inputs.end();
-  return is_complete ? std::optional(std::move(arguments)) : std::nullopt;
+  return is_complete ? std::optional(std::move(binding)) : std::nullopt;
 }
 
-const Arguments::Slot& Arguments::Find(std::string_view name) const {
-  auto found =
-      std::ranges::find_if(slots_, [&](const Slot& slot) { return slot.parameter->name == name; });
-  if (found == slots_.end()) throw std::logic_error("its signature has no " + std::string(name));
-  return *found;
+Node Arguments::node() const { return binding_.node; }
+
+bool Arguments::PredatesTorch(Version release) const {
+  return binding_.torch && *binding_.torch < release;
 }
 
 bool Arguments::Has(std::string_view name) const {
-  const Slot& slot = Find(name);
+  const Slot& slot = Find(binding_, name);
   return slot.literal || slot.is_items || !slot.values.empty();
 }
 
 Value Arguments::operator[](std::string_view name) const {
   if (!Has(name)) return {};
-  const Slot& slot = Find(name);
+  Builder& b = *binding_.builder;
+  const Slot& slot = Find(binding_, name);
   if (slot.is_items && slot.parameter->type == Kind::kFloat) {
     Operands items;
     for (Value item : slot.values)
-      items.emplace_back(b_->Reshape(b_->Cast(item, DType::kFloat64), {1}));
-    return b_->Concat(items, 0);
+      items.emplace_back(b.Reshape(b.Cast(item, DType::kFloat64), {1}));
+    return b.Concat(items, 0);
   }
-  if (slot.is_items) return b_->Vector({slot.values.begin(), slot.values.end()});
-  Value value = slot.literal ? b_->Constant(*slot.literal) : slot.values.front();
-  if (IsIntListInFloats(*slot.parameter, value, false)) value = b_->Cast(value, DType::kInt64);
+  if (slot.is_items) return b.Vector({slot.values.begin(), slot.values.end()});
+  Value value = slot.literal ? b.Constant(*slot.literal) : slot.values.front();
+  if (IsIntListInFloats(*slot.parameter, value, false)) value = b.Cast(value, DType::kInt64);
   const bool is_single = value.rank() == 0 || value.shape() == Shape{1};
-  return slot.parameter->repeat > 0 && is_single ? b_->Expand(value, {slot.parameter->repeat})
+  return slot.parameter->repeat > 0 && is_single ? b.Expand(value, {slot.parameter->repeat})
                                                  : value;
 }
 
 Values Arguments::Tensors(std::string_view name) const {
-  Values tensors = Find(name).values;
+  Values tensors = Find(binding_, name).values;
   for (Value& tensor : tensors) {
     if (IsPrim(tensor.producer(), "Constant") && tensor.producer().attributes().empty())
       tensor = {};
@@ -230,29 +252,19 @@ Values Arguments::Tensors(std::string_view name) const {
   return tensors;
 }
 
-Tensor Arguments::Constant(std::string_view name) const {
-  Require(Has(name), "its argument '{}' is None", name);
-  const Slot& slot = Find(name);
-  if (slot.literal && slot.parameter->repeat == 0) return *slot.literal;
-  const Value value = (*this)[name];
-  Require(value.constant() || !value.initializer(),
-          "a caller may override its argument '{}'; --assume frozen-weights says that none will",
-          name);
-  Require(value.constant().has_value(), "its argument '{}' is not a constant", name);
-  return *value.constant();
+int64_t Arguments::Int(std::string_view name) const { return ConstantOf(binding_, name).IntAt(0); }
+double Arguments::Float(std::string_view name) const {
+  return ConstantOf(binding_, name).FloatAt(0);
 }
-
-int64_t Arguments::Int(std::string_view name) const { return Constant(name).IntAt(0); }
-double Arguments::Float(std::string_view name) const { return Constant(name).FloatAt(0); }
 std::string Arguments::String(std::string_view name) const {
-  return Constant(name).strings().at(0);
+  return ConstantOf(binding_, name).strings().at(0);
 }
 Ints Arguments::IntList(std::string_view name) const {
-  return Has(name) ? Constant(name).ints() : Ints();
+  return Has(name) ? ConstantOf(binding_, name).ints() : Ints();
 }
 
 std::vector<double> Arguments::FloatList(std::string_view name) const {
-  return Has(name) ? Constant(name).floats() : std::vector<double>();
+  return Has(name) ? ConstantOf(binding_, name).floats() : std::vector<double>();
 }
 
 DType Arguments::Type(std::string_view name, DType otherwise) const {

@@ -5,7 +5,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
-#include "onnxmend/foreign.h"
+#include "lib/rewrite/foreign.h"
 #include "passes/foreign/lowerings.h"
 
 namespace onnxmend {
@@ -38,9 +38,9 @@ std::string DomainSection(const std::string& domain, const Limits& operators) {
 std::vector<LoweredOperator> LoweredOperators() {
   std::vector<LoweredOperator> operators;
   for (const auto& [name, lowerings] : BuiltinLowerings().all()) {
-    for (const Lowering& lowering : lowerings) {
-      const std::string& text = lowering.signature.text;
-      operators.push_back({name, text.substr(text.find('(')), lowering.limits});
+    for (const Overload& overload : lowerings) {
+      const std::string& text = overload.signature.text;
+      operators.push_back({name, text.substr(text.find('(')), overload.limits});
     }
   }
   return operators;

@@ -4,7 +4,7 @@
 
 #include <absl/strings/str_split.h>
 
-#include "onnxmend/foreign.h"
+#include "lib/rewrite/foreign.h"
 #include "passes/foreign/arguments.h"
 
 namespace onnxmend {

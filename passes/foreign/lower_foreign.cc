@@ -1,7 +1,8 @@
 #include <algorithm>
 
+#include "lib/rewrite/foreign.h"
 #include "onnxmend/analysis.h"
-#include "onnxmend/foreign.h"
+#include "onnxmend/registry.h"
 #include "passes/foreign/in_place.h"
 #include "passes/foreign/lowerings.h"
 #include "passes/passes.h"
@@ -56,9 +57,9 @@ void MatchIndexTypes(Builder& b, Node node, Values& results) {
 }
 
 // Adds what to do next to a reason that does not say.
-Outcome LowerOrAdvise(const Lowering& lowering, Builder& b, const Arguments& arguments) {
+Outcome LowerOrAdvise(const Overload& overload, Builder& b, const Arguments& arguments) {
   try {
-    return lowering.lower(b, arguments);
+    return overload.lower(b, arguments);
   } catch (const Declined& declined) {
     const std::string_view reason = declined.what();
     if (reason.find("; ") != std::string_view::npos) throw;
@@ -76,7 +77,20 @@ Outcome LowerOrAdvise(const Lowering& lowering, Builder& b, const Arguments& arg
 struct Overview {
   std::optional<Version> torch;
   absl::flat_hash_map<Node, std::string> visible_writes;
+  // The registry's.
+  Lowerings added;
 };
+
+// The user's go first.
+std::vector<const Overload*> FindOverloads(const std::string& name, const Lowerings& added) {
+  std::vector<const Overload*> overloads;
+  for (const Lowerings* table : {&added, &BuiltinLowerings()}) {
+    const auto found = table->all().find(name);
+    if (found == table->all().end()) continue;
+    for (const Overload& overload : found->second) overloads.push_back(&overload);
+  }
+  return overloads;
+}
 
 // An operator that works in place gives a result of its first operand's type.
 Outcome AsWrittenInPlace(Builder& b, Node node, Outcome outcome) {
@@ -85,28 +99,27 @@ Outcome AsWrittenInPlace(Builder& b, Node node, Outcome outcome) {
 }
 
 Outcome LowerNode(Node node, Builder& b, const Definitions& definitions, const Overview& overview) {
-  if (node.schema() || node.callee() || IsKept(node, b.options())) return NoMatch();
+  if (node.is_standard() || node.callee() || IsKept(node, b.options())) return NoMatch();
   const std::string name = QualifiedName(node);
   const std::string shown = name.substr(name.starts_with("::") ? 2 : 0);
   if (std::optional<Values> results = definitions.Inline(b, node, name)) {
     b.Describe(shown + " replaced by its definition");
     return *std::move(results);
   }
-  if (IsNative(node, b.target())) return NoMatch();
+  if (IsNative(node, b.target()) && !overview.added.all().contains(name)) return NoMatch();
   Require(name != "aten::Placeholder",
           "the exporter lost the operands of {}; export again at opset 11 or later",
           node.GetString("name", "this node"));
   if (const auto write = overview.visible_writes.find(node); write != overview.visible_writes.end())
     Decline("{}", write->second);
   const PureForm pure = PureFormOf(name);
-  const auto found = BuiltinLowerings().all().find(pure.name);
-  if (found == BuiltinLowerings().all().end())
+  const std::vector<const Overload*> overloads = FindOverloads(pure.name, overview.added);
+  if (overloads.empty())
     DeclineWithAdvice(node, b.options(), fmt::format("no lowering for {} is known", shown));
-  for (const Lowering& lowering : found->second) {
-    if (const std::optional<Arguments> arguments =
-            Arguments::Bind(node, lowering.signature, b, overview.torch)) {
+  for (const Overload* overload : overloads) {
+    if (const std::optional<Binding> binding = Bind(node, overload->signature, b, overview.torch)) {
       b.Describe(shown + " lowered");
-      Outcome outcome = LowerOrAdvise(lowering, b, *arguments);
+      Outcome outcome = LowerOrAdvise(*overload, b, Arguments(*binding));
       if (!name.starts_with("aten::") && !name.starts_with("prim::"))
         MatchIndexTypes(b, node, outcome.values);
       return pure.is_in_place ? AsWrittenInPlace(b, node, outcome) : outcome;
@@ -114,7 +127,7 @@ Outcome LowerNode(Node node, Builder& b, const Definitions& definitions, const O
   }
   DeclineWithAdvice(node, b.options(),
                     fmt::format("its arguments ({}) do not fit {}", DescribeArguments(node),
-                                found->second.front().signature.text));
+                                overloads.front()->signature.text));
 }
 
 absl::StatusOr<bool> LowerAll(PassContext& context) {
@@ -125,8 +138,9 @@ absl::StatusOr<bool> LowerAll(PassContext& context) {
   }
   const absl::StatusOr<Definitions> definitions = Definitions::Load(context.options().define);
   if (!definitions.ok()) return definitions.status();
-  const Overview overview = {TorchVersionOf(context.model()),
-                             FindVisibleWrites(context.model().graph())};
+  Overview overview = {TorchVersionOf(context.model()), FindVisibleWrites(context.model().graph())};
+  for (const Lowering& lowering : context.registry().lowerings())
+    overview.added.Add(lowering.signature, lowering.lower);
   return context.Apply({{{}, "", [&](Node node, Builder& b) {
                            return LowerNode(node, b, *definitions, overview);
                          }}});
@@ -136,8 +150,17 @@ absl::StatusOr<bool> LowerAll(PassContext& context) {
 
 void Lowerings::Add(std::string_view signature, Lower lower, std::string limits) {
   Signature parsed = ParseSignature(signature);
-  std::vector<Lowering>& overloads = table_[parsed.name];
+  std::vector<Overload>& overloads = table_[parsed.name];
   overloads.push_back({std::move(parsed), std::move(lower), std::move(limits)});
+}
+
+void Lowerings::AddAlias(const std::string& name, const std::string& original) {
+  const auto found = table_.find(original);
+  if (found == table_.end()) return;
+  for (const Overload& overload : found->second) {
+    const std::string& text = overload.signature.text;
+    Add(name + text.substr(text.find('(')), overload.lower, overload.limits);
+  }
 }
 
 const Lowerings& BuiltinLowerings() {

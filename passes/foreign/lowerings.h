@@ -12,10 +12,9 @@
 
 namespace onnxmend {
 
-// Honours every argument, or declines.
-using Lower = std::function<Outcome(Builder&, const Arguments&)>;
+using Lower = decltype(Lowering::lower);
 
-struct Lowering {
+struct Overload {
   Signature signature;
   Lower lower;
   // What it declines, for the manual. Empty if nothing.
@@ -26,12 +25,14 @@ class Lowerings {
  public:
   // An operator's signatures are tried in the order in which they were added.
   void Add(std::string_view signature, Lower lower, std::string limits = "");
+  // Gives `name` all the signatures that `original` has so far.
+  void AddAlias(const std::string& name, const std::string& original);
 
   // By qualified name.
-  const std::map<std::string, std::vector<Lowering>>& all() const { return table_; }
+  const std::map<std::string, std::vector<Overload>>& all() const { return table_; }
 
  private:
-  std::map<std::string, std::vector<Lowering>> table_;
+  std::map<std::string, std::vector<Overload>> table_;
 };
 
 const Lowerings& BuiltinLowerings();

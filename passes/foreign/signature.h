@@ -1,11 +1,4 @@
-// Signatures in PyTorch's schema syntax:
-//
-//   "elu(Tensor self, Scalar alpha=1, Scalar scale=1, Scalar input_scale=1)"
-//
-// A name without a domain is ATen's; "mmcv::grid_sampler" has one, and "::nms" lies in the default
-// domain. The types are Tensor, Scalar, int, float, bool, str and Any (which is not looked at),
-// with
-// `[]` or `[N]` for a list and `?` where None is allowed.
+// Signatures in PyTorch's schema syntax, as Lowering::signature describes it.
 #pragma once
 
 #include <cstdint>

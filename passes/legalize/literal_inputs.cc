@@ -2,9 +2,9 @@
 // The choice of axes moves into the sizes of a Reshape, and the operator gets fixed ones.
 #include <utility>
 
+#include "lib/schema/schema.h"
+#include "lib/targets/diagnose.h"
 #include "onnxmend/analysis.h"
-#include "onnxmend/diagnose.h"
-#include "onnxmend/schema.h"
 #include "passes/passes.h"
 
 namespace onnxmend {

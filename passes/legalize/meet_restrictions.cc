@@ -38,7 +38,7 @@ Outcome ResizeInnerAxes(Node node, Builder& b) {
     return node.input(factors).constant().value().floats().at(axis) == 1;
   };
   Ints perm = Iota(0, RankOf(x));
-  const int64_t scaled = std::ssize(std::ranges::stable_partition(perm, is_kept));
+  const int64_t scaled = perm.end() - std::stable_partition(perm.begin(), perm.end(), is_kept);
   Require(scaled <= (node.GetString("mode", "") == "cubic" ? 2 : 3),
           "it interpolates along {} axes", scaled);
   Values inputs = node.inputs();

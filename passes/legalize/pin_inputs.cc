@@ -100,7 +100,7 @@ int SeparateSharedNames(Graph graph) {
   return static_cast<int>(ambiguous.size());
 }
 
-absl::StatusOr<bool> Run(PassContext& context) {
+absl::StatusOr<bool> PinAll(PassContext& context) {
   const Graph graph = context.model().graph();
   const int separated = SeparateSharedNames(graph);
   context.Record("name of several different sizes replaced", separated);
@@ -127,7 +127,7 @@ Pass PinInputs() {
   return {
       "pin-inputs",
       "Applies --input-shape, and gives sizes that only share a placeholder names of their own.",
-      Run, Pass::Stage::kPrepare};
+      PinAll, Pass::Stage::kPrepare};
 }
 
 }  // namespace onnxmend

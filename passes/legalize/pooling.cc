@@ -60,7 +60,7 @@ Value StandardIndices(Builder& b, Node pool, Value indices) {
   return indices + b.Reshape(planes * plane, {b.ShapeOf(x, 0, 2), Ints(RankOf(x) - 2, 1)});
 }
 
-Outcome Rebuild(Node pool, Builder& b, const Window& window) {
+Outcome RebuildPool(Node pool, Builder& b, const Window& window) {
   const Value x = pool.input(0);
   if (pool.Is("AveragePool")) {
     if (!CountsPadding(pool) || pool.opset() >= kClipsDivisorFrom) {
@@ -87,7 +87,7 @@ Outcome DilationsAndIndices(Node pool, Builder& b) {
   const bool loses_dilations =
       !pool.Is("MaxPool") && HighestOpset(b) < (pool.Is("LpPool") ? 18 : 19);
   const bool is_refused = b.target().IsTensorRT() && (window.IsDilated() || pool.num_outputs() > 1);
-  return is_refused || (loses_dilations && window.IsDilated()) ? Rebuild(pool, b, window)
+  return is_refused || (loses_dilations && window.IsDilated()) ? RebuildPool(pool, b, window)
                                                                : NoMatch();
 }
 
@@ -98,7 +98,8 @@ Outcome CeilMode(Node pool, Builder& b) {
   const Window window = Window::Of(pool);
   const bool divisor_varies = CountsPadding(pool) && MayOverhang(pool, window);
   if (!divisor_varies && !MayStartInPadding(pool, window)) return NoMatch();
-  if (CountsPadding(pool) || !FitsPoolOperator(window, b.target())) return Rebuild(pool, b, window);
+  if (CountsPadding(pool) || !FitsPoolOperator(window, b.target()))
+    return RebuildPool(pool, b, window);
   for (Attribute& attribute : window.ToAttributes()) pool.SetAttribute(std::move(attribute));
   for (const char* name : {"auto_pad", "ceil_mode"}) pool.RemoveAttribute(name);
   return Updated();

@@ -1,6 +1,6 @@
 #include "passes/legalize/remedies.h"
 
-#include "onnxmend/capabilities.h"
+#include "lib/targets/capabilities.h"
 
 namespace onnxmend::legalize {
 

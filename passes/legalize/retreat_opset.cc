@@ -30,7 +30,7 @@ int OpsetWithKernels(Node node, const Kernels& kernels, int opset, int lowest) {
   return opset;
 }
 
-absl::StatusOr<bool> Run(PassContext& context) {
+absl::StatusOr<bool> RetreatIfNeeded(PassContext& context) {
   if (context.options().opset) return false;
   const Model& model = context.model();
   const Target& target = context.target();
@@ -55,7 +55,7 @@ absl::StatusOr<bool> Run(PassContext& context) {
 Pass RetreatOpset() {
   return {"retreat-opset",
           "Has the model converted to an older opset, where the target lacks part of a newer one.",
-          legalize::Run};
+          legalize::RetreatIfNeeded};
 }
 
 }  // namespace onnxmend

@@ -1,7 +1,7 @@
 // Decisions about the model as a whole.
 #include <algorithm>
 
-#include "onnxmend/diagnose.h"
+#include "lib/targets/diagnose.h"
 #include "passes/passes.h"
 
 namespace onnxmend {

@@ -160,7 +160,7 @@ Outcome Supply(Node node, Builder& b, const Kernels& kernels) {
   Decline("no type that has a kernel holds all its values; cast its inputs in the source model");
 }
 
-absl::StatusOr<bool> Run(PassContext& context) {
+absl::StatusOr<bool> SupplyAll(PassContext& context) {
   const std::optional<Kernels> kernels = KernelsFor(context.target());
   if (!kernels) return false;
   return context.Apply({{{},
@@ -173,7 +173,7 @@ absl::StatusOr<bool> Run(PassContext& context) {
 
 Pass SupplyKernels() {
   return {"supply-kernels", "Computes in another type or form what ONNX Runtime has no kernel for.",
-          legalize::Run};
+          legalize::SupplyAll};
 }
 
 }  // namespace onnxmend

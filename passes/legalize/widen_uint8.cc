@@ -28,8 +28,8 @@ class Widener {
  public:
   Outcome Rewrite(Node node, Builder& b) {
     const Values inputs = node.inputs();
-    if (!node.schema() || IsQuantized(node) || FindTypeError(node, *node.schema()))
-      return NoMatch();
+    if (!node.schema() || FindSignatureError(node, *node.schema())) return NoMatch();
+    if (IsQuantized(node) || FindTypeError(node, *node.schema())) return NoMatch();
     if (node.Is("ConstantOfShape") && IsUint8(node.output())) {
       const Tensor fill = node.Get<Tensor>("value").value();
       return Narrow(b, b.Full({node.input(0)}, fill.IntAt(0), DType::kInt32));
@@ -91,7 +91,7 @@ class Widener {
   absl::flat_hash_map<Value, Value> twins_;
 };
 
-absl::StatusOr<bool> Run(PassContext& context) {
+absl::StatusOr<bool> WidenAll(PassContext& context) {
   if (!context.target().IsTensorRT()) return false;
   Widener widener;
   return context.Apply({{{}, "node moved from uint8 to int32", [&](Node node, Builder& b) {
@@ -104,7 +104,7 @@ absl::StatusOr<bool> Run(PassContext& context) {
 
 Pass WidenUint8() {
   return {"widen-uint8", "For TensorRT, computes uint8 values in int32, with the same wrap-around.",
-          legalize::Run};
+          legalize::WidenAll};
 }
 
 }  // namespace onnxmend

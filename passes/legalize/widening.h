@@ -4,8 +4,8 @@
 #include <functional>
 #include <optional>
 
+#include "lib/targets/capabilities.h"
 #include "onnxmend/builder.h"
-#include "onnxmend/capabilities.h"
 
 namespace onnxmend::legalize {
 

@@ -1,7 +1,7 @@
 // A node that reads a sequence is made to read tensors. The sequence then dies unused.
 #include <algorithm>
 
-#include "onnxmend/schema.h"
+#include "lib/schema/schema.h"
 #include "passes/passes.h"
 #include "passes/sequences/carriers.h"
 #include "passes/sequences/contents.h"

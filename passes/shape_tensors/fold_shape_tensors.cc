@@ -2,6 +2,7 @@
 // in older versions, some gathers.
 #include <absl/container/flat_hash_set.h>
 
+#include "lib/targets/capabilities.h"
 #include "onnxmend/analysis.h"
 #include "passes/passes.h"
 #include "passes/shape_tensors/rows.h"
@@ -69,7 +70,7 @@ absl::StatusOr<bool> Run(PassContext& context) {
     if (!shape_tensors.contains(node.output())) return NoMatch();
     b.Describe(fmt::format("{} that computes a size folded", node.op_type()));
     if (const Value folded = FromElements(node, b)) return folded;
-    if (b.target().CanComputeShapeWith(node.op_type())) return NoMatch();
+    if (CanComputeShapeWith(b.target(), node.op_type())) return NoMatch();
     if (node.Is("OneHot")) return OneHotByComparing(node, b);
     return node.input(2) ? ScatterByPicking(node, b) : PlainGather(node, b);
   };

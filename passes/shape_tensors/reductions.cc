@@ -44,7 +44,7 @@ Value Accumulate(Builder& b, const Rows& rows, const std::string& reduction) {
         .front();
   }
 
-  auto is_small = [&](Value x) {
+  auto is_small = [&, updates = updates](Value x) {
     return Proven(AtLeast(kLargestComparison, DimsOf(x)[0] * Product(DimsOf(updates))));
   };
   if (is_small(positions)) {
@@ -58,7 +58,8 @@ Value Accumulate(Builder& b, const Rows& rows, const std::string& reduction) {
                           b.Equal(b.Unsqueeze(b.Arange(b.SizeOf(data, 0)), {1}), positions),
                           updates);
   }
-  auto one_update = [&](Value counter, const Values& carried) -> Values {
+  auto one_update = [&, positions = positions, updates = updates](Value counter,
+                                                                  const Values& carried) -> Values {
     const Value k = b.Unsqueeze(counter, {0});
     const Value place = b.Gather(positions, k, 0);
     return {Write(b, carried[0], place,

@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "lib/ir/fingerprint.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
 
@@ -88,7 +89,7 @@ bool MergeEqualWeights(PassContext& context) {
   return merged > 0;
 }
 
-absl::StatusOr<bool> Run(PassContext& context) {
+absl::StatusOr<bool> FoldAllWeights(PassContext& context) {
   absl::StatusOr<bool> changed =
       context.Apply({{{"Constant"}, "", ConstantNode},
                      {{"Transpose"}, "node folded to a constant", TransposedMatrix}});
@@ -100,7 +101,8 @@ absl::StatusOr<bool> Run(PassContext& context) {
 
 Pass FoldWeights() {
   return {"fold-weights",
-          "Transposes large weights once, and keeps one of each that is there twice.", Run};
+          "Transposes large weights once, and keeps one of each that is there twice.",
+          FoldAllWeights};
 }
 
 }  // namespace onnxmend

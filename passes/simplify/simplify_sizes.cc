@@ -190,7 +190,7 @@ Outcome Recompute(Node node, Builder& b, const KnownValues& known) {
   return needed.size() < freed.size() ? Outcome(fresh) : NoMatch();
 }
 
-absl::StatusOr<bool> Run(PassContext& context) {
+absl::StatusOr<bool> SimplifyAllSizes(PassContext& context) {
   KnownValues known;
   auto share = [&](Node node, Builder& b) -> Outcome {
     const Value value = node.output();
@@ -220,7 +220,7 @@ Pass SimplifySizes() {
   return {"simplify-sizes",
           "Reduces size arithmetic and chains of Reshapes to their simplest form, keeping free "
           "sizes free.",
-          Run};
+          SimplifyAllSizes};
 }
 
 }  // namespace onnxmend

@@ -1,7 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 
-#include "onnxmend/schema.h"
+#include "lib/schema/schema.h"
 #include "tests/support/testing.h"
 
 namespace onnxmend::testing {

@@ -9,7 +9,7 @@ namespace {
 
 absl::StatusOr<Report> RunOnly(Model& model, Pass pass) {
   Registry registry;
-  registry.Add(std::move(pass));
+  registry.AddPass(std::move(pass));
   return Mend(model, {.check_ir = true}, registry);
 }
 

@@ -5,6 +5,7 @@
 
 #include <fmt/ranges.h>
 
+#include "lib/shapes/hypothesis.h"
 #include "onnxmend/analysis.h"
 #include "tests/support/testing.h"
 

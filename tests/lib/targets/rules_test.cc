@@ -1,7 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
-#include "onnxmend/capabilities.h"
-#include "onnxmend/diagnose.h"
+#include "lib/targets/capabilities.h"
+#include "lib/targets/diagnose.h"
 #include "tests/support/files.h"
 #include "tests/support/testing.h"
 

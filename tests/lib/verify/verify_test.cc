@@ -163,7 +163,7 @@ TEST_CASE("a missing runtime is named", "[verify]") {
 
 Registry Planting(const std::string& op_type, const std::string& replacement) {
   Registry registry = BuiltinPasses();
-  registry.Add(
+  registry.AddPass(
       PatternPass("planted", "Is wrong.", {{{op_type}, "", [=](Node node, Builder& b) -> Outcome {
                                               return b.Op(replacement, {node.input(0)});
                                             }}}));
@@ -189,7 +189,7 @@ TEST_CASE("a wrong pass is caught and named", "[verify]") {
     })");
   CHECK(MendAndVerify(model, BuiltinPasses()).verdict == Verdict::kEqual);
   Registry spoiling = BuiltinPasses();
-  spoiling.Add(
+  spoiling.AddPass(
       PatternPass("planted", "Is wrong.", {{{"Relu"}, "", [](Node node, Builder&) -> Outcome {
                                               node.SetAttribute({"unheard", 1});
                                               return Updated();

@@ -1,5 +1,5 @@
 // What a user can do about a foreign node: ops, --keep, --define and --assume declared-shapes.
-#include "onnxmend/foreign.h"
+#include "lib/rewrite/foreign.h"
 
 #include <algorithm>
 #include <cmath>

@@ -8,13 +8,21 @@
 #include <string_view>
 #include <vector>
 
+#include "lib/schema/schema.h"
 #include "onnxmend/ir.h"
 #include "onnxmend/options.h"
 #include "onnxmend/report.h"
-#include "onnxmend/schema.h"
 #include "onnxmend/target.h"
 
 namespace onnxmend {
+
+int64_t MaxIrVersion(const Target& target);
+bool TakesFunctions(const Target& target);
+// False if the operator is known not to be allowed in the computation of a size.
+bool CanComputeShapeWith(const Target& target, std::string_view op_type);
+// What the two branches of an If must agree in, beyond their types.
+bool NeedsEqualBranchRanks(const Target& target);
+bool NeedsEqualBranchShapes(const Target& target);
 
 // Element types by the schema's type variable, such as {"T": float}.
 using TypeBinding = std::map<std::string_view, DType>;

@@ -1,4 +1,4 @@
-#include "lib/verify/bench.h"
+#include "lib/verify/rig.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -86,7 +86,7 @@ absl::Status CheckIsReliable(const Model& model, const Inputs& inputs) {
 
 }  // namespace
 
-absl::StatusOr<Session> Bench::Open(const Model& model) const {
+absl::StatusOr<Session> Rig::Open(const Model& model) const {
   auto open = std::make_shared<OpenModel>();
   const fs::path file = open->folder.path() / "model.onnx";
   if (const absl::Status saved = Save(model, file); !saved.ok())
@@ -101,7 +101,7 @@ absl::StatusOr<Session> Bench::Open(const Model& model) const {
   });
 }
 
-absl::StatusOr<Recording> Bench::Record(const Model& model, const SampleSource& source) const {
+absl::StatusOr<Recording> Rig::Record(const Model& model, const SampleSource& source) const {
   const absl::StatusOr<Session> session = Open(model);
   if (!session.ok()) return session.status();
   const bool may_be_random = std::ranges::any_of(model.graph().AllNodes(), HasEffects);
@@ -140,8 +140,8 @@ absl::StatusOr<Recording> Bench::Record(const Model& model, const SampleSource& 
   return recording;
 }
 
-absl::StatusOr<std::vector<Comparison>> Bench::Compare(const Model& model,
-                                                       const std::vector<Sample>& samples) const {
+absl::StatusOr<std::vector<Comparison>> Rig::Compare(const Model& model,
+                                                     const std::vector<Sample>& samples) const {
   const absl::StatusOr<Session> session = Open(model);
   if (!session.ok()) return session.status();
   std::vector<Comparison> comparisons;

@@ -20,9 +20,9 @@ struct Recording {
   std::string first_failure;
 };
 
-class Bench {
+class Rig {
  public:
-  Bench(const Runner& runner, Tolerance tolerance) : runner_(runner), tolerance_(tolerance) {}
+  Rig(const Runner& runner, Tolerance tolerance) : runner_(runner), tolerance_(tolerance) {}
 
   Tolerance tolerance() const { return tolerance_; }
 

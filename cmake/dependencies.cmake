@@ -1,0 +1,33 @@
+# Finds what the library links, unless the host project has it already. It is installed with the
+# package, and sets onnxmend_public_libraries and onnxmend_private_libraries.
+
+macro(onnxmend_find target package)
+  if(NOT TARGET ${target})
+    find_package(${package} REQUIRED)
+  endif()
+endmacro()
+
+onnxmend_find(absl::statusor absl)
+onnxmend_find(fmt::fmt fmt)
+set(onnxmend_public_libraries absl::status absl::statusor fmt::fmt)
+if(onnxmend_needs_only_public_libraries)
+  return()
+endif()
+
+# Protobuf's own package knows what it must be linked with; older versions don't have one.
+if(NOT TARGET protobuf::libprotobuf)
+  find_package(Protobuf CONFIG QUIET)
+endif()
+onnxmend_find(protobuf::libprotobuf Protobuf)
+
+# ONNX's targets have a namespace only in newer packages, and none in its source tree.
+if(NOT TARGET onnx)
+  onnxmend_find(ONNX::onnx ONNX)
+endif()
+if(TARGET ONNX::onnx)
+  set(onnxmend_private_libraries ONNX::onnx ONNX::onnx_proto)
+else()
+  set(onnxmend_private_libraries onnx onnx_proto)
+endif()
+list(APPEND onnxmend_private_libraries
+  protobuf::libprotobuf absl::flat_hash_map absl::flat_hash_set absl::strings ${CMAKE_DL_LIBS})

@@ -1,0 +1,66 @@
+#include "lib/embed/options_json.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+namespace onnxmend {
+namespace {
+
+using Json = nlohmann::json;
+using Names = std::vector<std::string>;
+
+absl::Status Needs(const std::string& key, std::string_view what) {
+  return absl::InvalidArgumentError(fmt::format("the option '{}' takes {}", key, what));
+}
+
+Names* FindList(const std::string& key, Options& options) {
+  if (key == "assume") return &options.assume;
+  if (key == "input_shapes") return &options.input_shapes;
+  if (key == "keep") return &options.keep;
+  if (key == "define") return &options.define;
+  if (key == "skip") return &options.skip;
+  return key == "passes" ? &options.passes.emplace() : nullptr;
+}
+
+absl::Status Set(const std::string& key, const Json& value, Options& options) {
+  if (key == "target") {
+    if (!value.is_string()) return Needs(key, "a string");
+    const absl::StatusOr<Target> target = Target::Parse(value.get<std::string>());
+    if (!target.ok()) return target.status();
+    options.target = *target;
+  } else if (key == "roi_align") {
+    if (value != "aligned" && value != "unaligned") return Needs(key, "'aligned' or 'unaligned'");
+    options.roi_align = value == "aligned" ? RoiAlignMode::kAligned : RoiAlignMode::kUnaligned;
+  } else if (key == "opset") {
+    if (!value.is_number_unsigned() || value > INT32_MAX) return Needs(key, "an opset's number");
+    options.opset = value.get<int>();
+  } else if (Names* list = FindList(key, options)) {
+    if (!value.is_array() || !std::ranges::all_of(value, &Json::is_string))
+      return Needs(key, "a list of strings");
+    *list = value.get<Names>();
+  } else {
+    return absl::InvalidArgumentError(
+        fmt::format("there is no option '{}'; there are target, assume, roi_align, input_shapes, "
+                    "opset, keep, define, passes and skip",
+                    key));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Options> OptionsFromJson(std::string_view text) {
+  const Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!json.is_object()) return absl::InvalidArgumentError("the options are not a JSON object");
+  Options options;
+  for (const auto& [key, value] : json.items()) {
+    if (value.is_null()) continue;
+    if (absl::Status status = Set(key, value, options); !status.ok()) return status;
+  }
+  return options;
+}
+
+}  // namespace onnxmend

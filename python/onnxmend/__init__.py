@@ -1,0 +1,27 @@
+"""Repairs ONNX models that ONNX Runtime, TensorRT or OpenVINO refuse or misread.
+
+result = onnxmend.fix("detector.onnx", "mended.onnx", target="tensorrt-8.6")
+print(result.report)
+"""
+
+from . import _core
+from ._api import Result, VerificationError, check, fix, verify
+from ._core import Error
+from ._options import Options
+from ._reports import Change, Comparison, Finding, Report, Verification
+
+__version__ = _core.version
+__all__ = [
+    "Change",
+    "Comparison",
+    "Error",
+    "Finding",
+    "Options",
+    "Report",
+    "Result",
+    "Verification",
+    "VerificationError",
+    "check",
+    "fix",
+    "verify",
+]

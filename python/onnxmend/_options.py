@@ -1,0 +1,45 @@
+"""The options of a repair, as keyword arguments."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+Shapes = Mapping[str, Sequence[int | str | None]]
+"""By input: a number pins a size, a string names it, and None leaves it alone."""
+
+
+class Options(TypedDict, total=False):
+    """Each means what the command's option of that name does."""
+
+    target: str
+    assume: str | Sequence[str]
+    roi_align: Literal["aligned", "unaligned"] | None
+    input_shapes: Shapes | None
+    opset: int | None
+    keep: str | Sequence[str]
+    define: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+    passes: str | Sequence[str] | None
+    skip: str | Sequence[str]
+
+
+def spell_shapes(shapes: Shapes | None) -> list[str]:
+    if not isinstance(shapes or {}, Mapping):
+        raise TypeError("input_shapes takes a mapping such as {'images': (1, 3, 'H', 'W')}")
+    # Each size ends in a comma, or a name that holds an "x" would be split there.
+    return [
+        f"{name}=" + "".join("?," if size is None else f"{size}," for size in shape)
+        for name, shape in (shapes or {}).items()
+    ]
+
+
+def to_json(options: Options) -> str:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        known = ", ".join(Options.__annotations__)
+        raise TypeError(f"there is no option {min(unknown)!r}; there are {known}")
+    given: dict[str, Any] = {**options, "input_shapes": spell_shapes(options.get("input_shapes"))}
+    for key in ("assume", "keep", "define", "passes", "skip"):
+        if (value := given.get(key)) is not None:
+            items = [value] if isinstance(value, str | os.PathLike) else value
+            given[key] = [os.fspath(item) for item in items]
+    return json.dumps(given)
