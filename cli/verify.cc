@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/streams.h"
+#include "lib/verify/own_process.h"
 
 namespace onnxmend::cli {
 
@@ -25,7 +26,7 @@ absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const M
 
 absl::StatusOr<Verification> Verifier::OfRepair(const Model& mended, const Options& repair,
                                                 const Registry& registry) const {
-  return VerifyRepair(original_, mended, runner_, options_, repair, registry);
+  return VerifyRepair(original_, mended, repair, runner_, options_, registry);
 }
 
 absl::StatusOr<Verification> Verifier::Against(const Model& other) const {

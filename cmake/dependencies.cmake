@@ -1,8 +1,12 @@
 # Finds what the library links, unless the host project has it already. It is installed with the
 # package, and sets onnxmend_public_libraries and onnxmend_private_libraries.
 
+include(CMakeFindDependencyMacro)
 macro(onnxmend_find target package)
-  if(NOT TARGET ${target})
+  if(TARGET ${target})
+  elseif(CMAKE_FIND_PACKAGE_NAME STREQUAL "onnxmend")
+    find_dependency(${package})
+  else()
     find_package(${package} REQUIRED)
   endif()
 endmacro()

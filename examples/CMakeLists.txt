@@ -1,11 +1,29 @@
-foreach(example custom_pass repair_file)
+find_package(Catch2 3 REQUIRED)
+set(detector ${CMAKE_CURRENT_SOURCE_DIR}/models/faster_rcnn.onnx)
+
+foreach(example converter custom_pass pipeline_test repair_file)
   add_executable(${example} ${example}.cc)
   onnxmend_compile_options(${example})
   target_link_libraries(${example} PRIVATE onnxmend::onnxmend)
 endforeach()
+target_link_libraries(converter PRIVATE ${onnxmend_private_libraries})
+target_link_libraries(pipeline_test PRIVATE onnxmend::testing Catch2::Catch2WithMain)
 
+add_library(acme MODULE plugin.cc)
+onnxmend_compile_options(acme)
+target_link_libraries(acme PRIVATE onnxmend::plugin)
+
+add_test(NAME example.converter COMMAND converter ${detector} converted.onnx)
 add_test(NAME example.custom_pass COMMAND custom_pass)
+add_test(NAME example.pipeline_test COMMAND pipeline_test)
+add_test(NAME example.repair_file COMMAND repair_file ${detector} faster_rcnn.mended.onnx)
+set_tests_properties(example.converter PROPERTIES PASS_REGULAR_EXPRESSION "No known blocker")
 set_tests_properties(example.custom_pass PROPERTIES PASS_REGULAR_EXPRESSION "y = Mul\\(x, x\\)")
 
-add_test(NAME example.repair_file
-  COMMAND repair_file ${CMAKE_CURRENT_SOURCE_DIR}/models/faster_rcnn.onnx faster_rcnn.mended.onnx)
+if(TARGET onnxmend::c)
+  enable_language(C)
+  add_executable(repair_bytes repair_bytes.c)
+  target_compile_options(repair_bytes PRIVATE -std=c99 -Wall -Wextra -pedantic)
+  target_link_libraries(repair_bytes PRIVATE onnxmend::c)
+  add_test(NAME example.repair_bytes COMMAND repair_bytes ${detector} from_c.onnx)
+endif()

@@ -19,9 +19,12 @@ endforeach()
 
 set(only_on_request COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY onnxmend DESTINATION . ${only_on_request} PATTERN __pycache__ EXCLUDE)
+file(GLOB nanobind_licence ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)
+install(FILES ${nanobind_licence} DESTINATION onnxmend/_libs/licences/nanobind ${only_on_request})
 install(CODE "
   set(package \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/onnxmend\")
   set(module \"\${package}/$<TARGET_FILE_NAME:_core>\")
+  file(REMOVE \"\${module}\")
   file(COPY_FILE \"$<TARGET_FILE:_core>\" \"\${module}\")
   set(ENV{PATH} \"${CMAKE_PROGRAM_PATH}:\$ENV{PATH}\")
   execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND \"${Python_EXECUTABLE}\"

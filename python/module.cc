@@ -87,8 +87,8 @@ Texts Compare(const Model& first, const Model& second, nb::object open, const nb
   absl::StatusOr<Verification> result;
   {
     const nb::gil_scoped_release unlocked;
-    result = repair ? VerifyRepair(first, second, runner.AsRunner(), options,
-                                   ValueOf(OptionsFromJson(*repair)))
+    result = repair ? VerifyRepair(first, second, ValueOf(OptionsFromJson(*repair)),
+                                   runner.AsRunner(), options)
                     : Verify(first, second, runner.AsRunner(), options);
   }
   runner.RethrowInterruption();

@@ -4,6 +4,7 @@ It needs ldd, nm, strip and patchelf 0.18 or later.
 """
 
 import argparse
+import json
 import os
 import re
 import shutil
@@ -14,14 +15,7 @@ from pathlib import Path
 # Every system has these, and a process must have only one of each.
 SYSTEM = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|util|gcc_s))\.so")
 PRIVATE = "onnxmend_private_"
-NOTICE = """These libraries are other people's work, under their own licences:
-
-Abseil, ONNX: Apache-2.0. Protocol Buffers: BSD-3-Clause. fmt, utf8_range: MIT. zlib: Zlib.
-libstdc++: GPL-3.0 with the GCC Runtime Library Exception.
-
-Compiled into onnxmend: nlohmann/json (MIT), CLI11 (BSD-3-Clause) and, for Python, nanobind
-(BSD-3-Clause).
-"""
+HEADER_ONLY = {"cli11", "nlohmann_json"}
 
 
 def run(*command: str | Path) -> str:
@@ -60,12 +54,30 @@ def make_private(files: list[Path], libraries: dict[str, Path]) -> None:
         library.rename(library.with_name(PRIVATE + name))
 
 
+def copy_licences(libraries: list[Path], folder: Path) -> None:
+    """From the conda packages that the libraries came in. Of any other, it warns."""
+    left = {library.resolve() for library in libraries}
+    for prefix in {library.parent.parent for library in left}:
+        for record in prefix.glob("conda-meta/*.json"):
+            package = json.loads(record.read_text())
+            owned = left & {prefix / name for name in package["files"]}
+            if not owned and package["name"] not in HEADER_ONLY:
+                continue
+            texts = Path(package.get("extracted_package_dir", ""), "info", "licenses")
+            if texts.is_dir():
+                shutil.copytree(texts, folder / package["name"], dirs_exist_ok=True)
+            else:
+                (folder / package["name"]).write_text(f"{package['license']}\n")
+            left -= owned
+    for library in sorted(left):
+        print(f"bundle.py: add the licence of {library.name} to {folder} before you publish it")
+
+
 def bundle(binary: Path, folder: Path, isolate: bool) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "NOTICE").write_text(NOTICE)
-    copies = {
-        name: shutil.copyfile(path, folder / name) for name, path in find_libraries(binary).items()
-    }
+    (folder / "licences").mkdir(parents=True, exist_ok=True)
+    libraries = find_libraries(binary)
+    copy_licences(list(libraries.values()), folder / "licences")
+    copies = {name: shutil.copyfile(path, folder / name) for name, path in libraries.items()}
     files = [binary, *copies.values()]
     for file in files:
         run("strip", "--strip-unneeded", file)

@@ -58,13 +58,17 @@ Ints Iota(int64_t from, int64_t to);
 struct Operand {
   // NOLINTBEGIN(google-explicit-constructor)
   Operand(Value value = {}) : data(value) {}
-  Operand(bool truth) : data(truth) {}
-  Operand(std::integral auto number) : data(static_cast<int64_t>(number)) {}
+  template <std::integral T>
+    requires(!std::same_as<T, bool>)
+  Operand(T number) : data(static_cast<int64_t>(number)) {}
   Operand(std::floating_point auto number) : data(static_cast<double>(number)) {}
   Operand(Ints list) : data(std::move(list)) {}
   // NOLINTEND(google-explicit-constructor)
+  // Explicit, since `x == y`, `!x` and `x && y` are about handles, and build no node.
+  explicit Operand(bool truth) : data(truth) {}
   Operand(const char*) = delete;
 
+  // Internal.
   std::variant<Value, bool, int64_t, double, Ints> data;
 };
 

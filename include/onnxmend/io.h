@@ -35,7 +35,8 @@ struct SaveOptions {
 };
 
 // Writes a binary model, or text if the name ends in ".onnxtxt". At every moment `path` holds
-// either the old model or the new one, whole. External weights go to "<path>.data".
+// either the old model or the new one, whole. External weights go to "<path>.data", or to
+// "<path>.1.data" if the model was loaded with that file.
 absl::Status Save(const Model& model, const std::filesystem::path& path,
                   const SaveOptions& options = {});
 
@@ -43,7 +44,8 @@ absl::Status Save(const Model& model, const std::filesystem::path& path,
 absl::StatusOr<Model> FromBytes(std::string bytes);
 absl::StatusOr<std::string> ToBytes(const Model& model);
 
-// ONNX's text syntax, which has no place for doc strings and most metadata.
+// ONNX's text syntax, which has no place for doc strings and most metadata. ONNX 1.12 reads it but
+// cannot write it.
 absl::StatusOr<Model> FromText(std::string_view text);
 absl::StatusOr<std::string> ToText(const Model& model);
 

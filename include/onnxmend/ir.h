@@ -5,7 +5,11 @@
 //
 //   if (node.input(0).producer().input(0).producer().Is("Shape")) ...
 //
-// What is marked "Internal", in any header, serves the library itself and may change.
+// A null Graph answers nothing: test what callee() and GetGraph() give. References and pointers
+// into a model last until the next edit; handles last as long as the model.
+//
+// In every header, what is marked "Internal" serves the library itself and may change. Enums and
+// variants may gain values, and structs may gain fields at their end.
 #pragma once
 
 #include <concepts>
@@ -21,6 +25,10 @@
 #include "onnxmend/dim.h"
 #include "onnxmend/tensor.h"
 
+namespace onnxmend {
+struct Schema;
+}
+
 #pragma GCC visibility push(default)
 namespace onnxmend {
 
@@ -28,10 +36,10 @@ struct GraphImpl;
 struct ModelImpl;
 struct NodeImpl;
 struct ValueImpl;
-struct Schema;
 class Graph;
 class Node;
 
+// Internal, but for its test, its comparison and its hash.
 template <typename Impl>
 class Handle {
  public:
@@ -44,7 +52,6 @@ class Handle {
     return H::combine(std::move(state), handle.impl_);
   }
 
-  // Internal.
   explicit Handle(Impl* impl) : impl_(impl) {}
   Impl* impl() const { return impl_; }
 
@@ -149,6 +156,8 @@ class Graph : public Handle<GraphImpl> {
   const DeclaredType& output_type(int index) const;
   void DeclareOutput(int index, DeclaredType type) const;
   void SetOutput(int index, Value value) const;
+
+  // Internal.
   // Turns inputs that have an initializer into plain weights. Returns how many there were.
   int FreezeInitializers() const;
   // Returns how many there were.
@@ -251,13 +260,13 @@ class Node : public Handle<NodeImpl> {
   // Not for graphs.
   void SetAttribute(Attribute attribute) const;
   void RemoveAttribute(std::string_view name) const;
-  // Changes only how the node is read: the caller makes it right for that version.
-  void SetOpset(int opset) const;
   // Its outputs must be unused.
   void Erase() const;
 
   // Internal.
   const Schema* schema() const;
+  // Changes only how the node is read: the caller makes it right for that version.
+  void SetOpset(int opset) const;
 };
 
 struct Use {
@@ -278,7 +287,6 @@ class Model {
 
   Graph graph() const;
   int64_t ir_version() const;
-  void set_ir_version(int64_t version);
   // Zero if the model does not import the domain.
   int opset(std::string_view domain = "") const;
   std::string_view producer_name() const;
@@ -288,6 +296,7 @@ class Model {
   // Internal.
   explicit Model(std::unique_ptr<ModelImpl> impl);
   ModelImpl& impl() const { return *impl_; }
+  void set_ir_version(int64_t version);
 
  private:
   std::unique_ptr<ModelImpl> impl_;

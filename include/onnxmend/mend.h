@@ -1,8 +1,5 @@
-// The whole job in one call:
-//
-//   absl::StatusOr<Model> model = onnxmend::Load("detector.onnx");
-//   absl::StatusOr<Report> report = onnxmend::Mend(*model, options);
-//   absl::Status saved = onnxmend::Save(*model, "detector.mended.onnx");
+// The whole job in one call, between Load and Save. Here and in the other headers, a function that
+// returns a status throws nothing. examples/repair_file.cc is a whole program.
 #pragma once
 
 #include <string>
@@ -48,7 +45,8 @@ struct ShowOptions {
 
 // The graph with its inferred shapes, and the target's blockers marked.
 absl::StatusOr<std::string> Show(const Model& model, const ShowOptions& what = {},
-                                 const Options& options = {}, const Registry& registry = {});
+                                 const Options& options = {},
+                                 const Registry& registry = BuiltinPasses());
 
 // "1.2.3"
 std::string_view LibraryVersion();

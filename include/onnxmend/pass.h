@@ -34,6 +34,7 @@ struct Outcome {
   Outcome(std::vector<Value> values) : kind(Kind::kReplaced), values(std::move(values)) {}
   // NOLINTEND(google-explicit-constructor)
 
+  // Internal.
   Kind kind;
   std::vector<Value> values;
 };
@@ -44,7 +45,9 @@ struct Pattern {
   std::vector<std::string> op_types;
   // For the report, after a count: "no-op Cast removed".
   std::string description;
-  // What it builds is discarded unless it returns a replacement or Updated.
+  // What it builds is discarded unless it returns a replacement or Updated. Throwing
+  // std::logic_error or std::bad_optional_access declines too; any other exception fails the
+  // repair.
   std::function<Outcome(Node, Builder&)> rewrite;
 };
 
@@ -90,7 +93,7 @@ struct Pass {
   std::string name;
   // One sentence.
   std::string summary;
-  // Returns whether it changed the model.
+  // Returns whether it changed the model. Outside a pattern, Decline fails the repair.
   std::function<absl::StatusOr<bool>(PassContext&)> run;
   Stage stage = Stage::kRepair;
 };

@@ -16,7 +16,8 @@
 namespace onnxmend {
 
 // Runs the plugin's code, which then stays loaded. One that was built against other headers, or
-// with another Abseil, fmt or C++ library, is refused before any of it runs.
+// with another Abseil, fmt or C++ library, is refused before any of it runs. The program must link
+// the shared library, or else the whole static one with CMake's ENABLE_EXPORTS.
 absl::Status LoadPlugin(const std::filesystem::path& path, Registry& registry);
 
 }  // namespace onnxmend

@@ -10,14 +10,16 @@
 
 namespace onnxmend {
 
+// Internal.
 template <typename T>
-concept ModelProto = requires(T proto, std::string bytes) {
+concept IsModelProto = requires(T proto, std::string bytes) {
   proto.ir_version();
+  proto.ByteSizeLong();
   { proto.SerializeToString(&bytes) } -> std::same_as<bool>;
   { proto.ParseFromString(bytes) } -> std::same_as<bool>;
 };
 
-template <ModelProto Proto>
+template <IsModelProto Proto>
 absl::StatusOr<Model> FromProto(const Proto& proto) {
   // Asked to serialize more, protobuf prints an error.
   constexpr size_t kLimit = size_t{1} << 31;
@@ -29,7 +31,7 @@ absl::StatusOr<Model> FromProto(const Proto& proto) {
   return FromBytes(std::move(bytes));
 }
 
-template <ModelProto Proto>
+template <IsModelProto Proto>
 absl::StatusOr<Proto> ToProto(const Model& model) {
   const absl::StatusOr<std::string> bytes = ToBytes(model);
   if (!bytes.ok()) return bytes.status();
@@ -40,7 +42,7 @@ absl::StatusOr<Proto> ToProto(const Model& model) {
 }
 
 // Repairs it in place. After an error it is as it was.
-template <ModelProto Proto>
+template <IsModelProto Proto>
 absl::StatusOr<Report> Mend(Proto& proto, const Options& options = {},
                             const Registry& registry = BuiltinPasses()) {
   absl::StatusOr<Model> model = FromProto(proto);
@@ -51,6 +53,14 @@ absl::StatusOr<Report> Mend(Proto& proto, const Options& options = {},
   if (!mended.ok()) return mended.status();
   proto = *std::move(mended);
   return report;
+}
+
+template <IsModelProto Proto>
+absl::StatusOr<Report> Check(const Proto& proto, const Options& options = {},
+                             const Registry& registry = BuiltinPasses()) {
+  const absl::StatusOr<Model> model = FromProto(proto);
+  if (!model.ok()) return model.status();
+  return Check(*model, options, registry);
 }
 
 }  // namespace onnxmend

@@ -1,5 +1,4 @@
-// What a repair runs with: the passes, and the lowerings and rules that you add to the built-in
-// ones.
+// What a repair runs with. Start from BuiltinPasses(), and add passes, lowerings and rules.
 #pragma once
 
 #include <functional>
@@ -23,8 +22,8 @@ struct TargetRule {
   Severity severity = Severity::kRefused;
   // As in Pattern: standard operators, or none for every node.
   std::vector<std::string> op_types;
-  // What is wrong with the node on this target, or nothing.
-  std::function<std::optional<std::string>(Node, const Target&)> check;
+  // What is wrong with the node on the options' target, or nothing. Declining counts as nothing.
+  std::function<std::optional<std::string>(Node, const Options&)> check;
 };
 
 class Registry {

@@ -61,7 +61,7 @@ DType PromoteTypes(DType a, DType b);
 struct TensorImpl;
 
 // Copies share their data, which is usually a view into the mapped model file. Data that does not
-// fit a shape is a bug of the caller's, and throws std::invalid_argument.
+// fit a shape, or an index out of range, is a bug of the caller's and throws a std::logic_error.
 class Tensor {
  public:
   // The values are converted to `dtype` as ONNX's Cast does. A single value fills the shape.

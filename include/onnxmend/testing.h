@@ -1,10 +1,13 @@
-// Matchers for Catch2 3, from the target onnxmend::testing. A failure names the node and says why.
+// Matchers for Catch2 3: link onnxmend::testing, and Catch2 itself. A failure names the node and
+// says why. An error, such as a misspelled target, throws, so that a negated matcher fails too.
 //
 //   CHECK_THAT(model, HasNoBlockers("tensorrt-8.6") && HasNoOperator("ATen"));
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,6 +23,13 @@ namespace onnxmend::testing {
 
 // What is wrong with a model, or nothing.
 using Complaint = std::optional<std::string>;
+
+// Internal.
+template <typename T>
+T ValueOrThrow(absl::StatusOr<T> result) {
+  if (!result.ok()) throw std::runtime_error(std::string(result.status().message()));
+  return *std::move(result);
+}
 
 // Each function below makes one, and so can you.
 class ModelMatcher : public Catch::Matchers::MatcherBase<Model> {
@@ -45,16 +55,13 @@ class ModelMatcher : public Catch::Matchers::MatcherBase<Model> {
 inline ModelMatcher HasNoBlockers(const Options& options = {},
                                   const Registry& registry = BuiltinPasses()) {
   return {"has no blockers for " + options.target.name(), [=](const Model& model) -> Complaint {
-            const absl::StatusOr<Report> report = Check(model, options, registry);
-            if (!report.ok()) return std::string(report.status().message());
-            return report->blockers() == 0 ? Complaint() : report->ToText();
+            const Report report = ValueOrThrow(Check(model, options, registry));
+            return report.blockers() == 0 ? Complaint() : report.ToText();
           }};
 }
 
 inline ModelMatcher HasNoBlockers(std::string_view target) {
-  const absl::StatusOr<Target> parsed = Target::Parse(target);
-  if (parsed.ok()) return HasNoBlockers(Options{.target = *parsed});
-  return {"has no blockers", [=](const Model&) { return std::string(parsed.status().message()); }};
+  return HasNoBlockers(Options{.target = ValueOrThrow(Target::Parse(target))});
 }
 
 // In subgraphs and called functions neither. `name` is as for FindNodes.
@@ -71,15 +78,14 @@ inline ModelMatcher HasNoOperator(const std::string& name) {
           }};
 }
 
-// In ONNX Runtime, as Verify compares them: a verdict of "cannot tell" fails. `reference` must
-// outlive the matcher.
+// In ONNX Runtime, in this process, as Verify compares them. "Cannot tell" is an error.
 inline ModelMatcher HasSameOutputsAs(const Model& reference, const VerifyOptions& options = {}) {
-  return {"has the reference's outputs", [&reference, options](const Model& model) -> Complaint {
-            const absl::StatusOr<Runner> runner = LoadOnnxRuntime();
-            const absl::StatusOr<Verification> result =
-                runner.ok() ? Verify(reference, model, *runner, options) : runner.status();
-            if (!result.ok()) return std::string(result.status().message());
-            return result->verdict == Verdict::kEqual ? Complaint() : result->ToText();
+  const auto copy = std::make_shared<const Model>(reference.Clone());
+  return {"has the reference's outputs", [=](const Model& model) -> Complaint {
+            const Verification result =
+                ValueOrThrow(Verify(*copy, model, ValueOrThrow(LoadOnnxRuntime()), options));
+            if (result.verdict == Verdict::kCannotTell) throw std::runtime_error(result.ToText());
+            return result.verdict == Verdict::kEqual ? Complaint() : result.ToText();
           }};
 }
 
@@ -88,12 +94,9 @@ inline ModelMatcher HasSameOutputsAs(const Model& reference, const VerifyOptions
 inline ModelMatcher RewritesTo(const std::string& text, const Options& options = {},
                                const Registry& registry = BuiltinPasses()) {
   return {"rewrites to the given text", [=](const Model& model) -> Complaint {
-            const absl::StatusOr<Model> expected = FromText(text);
-            if (!expected.ok()) return "the text: " + std::string(expected.status().message());
             Model copy = model.Clone();
-            const absl::StatusOr<Report> report = Mend(copy, options, registry);
-            if (!report.ok()) return std::string(report.status().message());
-            const Complaint difference = FindGraphDifference(copy, *expected);
+            ValueOrThrow(Mend(copy, options, registry));
+            const Complaint difference = FindGraphDifference(copy, ValueOrThrow(FromText(text)));
             if (!difference) return std::nullopt;
             return fmt::format("{}, in\n{}", *difference, Show(copy, {}, options).value_or(""));
           }};

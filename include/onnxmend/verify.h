@@ -1,7 +1,4 @@
-// Runs two models on the same inputs and compares what they give:
-//
-//   absl::StatusOr<Runner> runner = onnxmend::LoadOnnxRuntime();
-//   absl::StatusOr<Verification> result = onnxmend::Verify(before, after, *runner);
+// Runs two models on the same inputs, in the Runner that you give, and compares what they give.
 #pragma once
 
 #include <cstdint>
@@ -31,11 +28,9 @@ using Runner = std::function<absl::StatusOr<Session>(const std::filesystem::path
 
 // ONNX Runtime on the CPU, without its graph optimizations. The shared library is `library`, or
 // else the one that $ONNXMEND_ONNXRUNTIME names, or else the one on the loader's path.
+// It runs in this process. The runtime has one environment to a process: if you want yours, with
+// its logger and threads, create it first.
 absl::StatusOr<Runner> LoadOnnxRuntime(const std::string& library = "");
-
-// Forks for each session, so that a crash of the runtime is only a run that fails. For programs
-// that have no other threads.
-Runner InOwnProcess(Runner runner);
 
 struct Sample {
   // For the report.
@@ -101,14 +96,15 @@ absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner
 
 // The first place where two models' graphs differ, or nothing. It runs nothing, and ignores names,
 // declared types, the order of nodes, and whether a constant is a node or an initializer.
+// Sparse initializers are not read, and always differ.
 std::optional<std::string> FindGraphDifference(const Model& actual, const Model& expected);
 
 // Whether `mended`, which Mend made of `original` with `repair` and `registry`, gives the samples'
 // expected outputs, or else those of the original. To find the pass at fault, or the first state
 // that runs if the original does not, it runs the passes again.
 absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& mended,
-                                          const Runner& runner, const VerifyOptions& options = {},
-                                          const Options& repair = {},
+                                          const Options& repair, const Runner& runner,
+                                          const VerifyOptions& options = {},
                                           const Registry& registry = BuiltinPasses());
 
 }  // namespace onnxmend

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "lib/embed/options_json.h"
-#include "lib/pipeline/exceptions.h"
+#include "lib/ir/exceptions.h"
 #include "onnxmend/mend.h"
 #include "onnxmend/version.h"
 

@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 
 #include "lib/ir/buffer.h"
-#include "lib/pipeline/exceptions.h"
+#include "lib/ir/exceptions.h"
 
 namespace onnxmend {
 namespace {
@@ -28,6 +28,11 @@ absl::Status OpenAndRegister(const std::filesystem::path& path, Registry& regist
   const auto file = Buffer::Map(path);
   if (!file.ok()) return file.status();
   if (absl::Status status = CheckStamp((*file)->bytes()); !status.ok()) return status;
+  if (!dlsym(RTLD_DEFAULT, "onnxmend_version")) {
+    return absl::FailedPreconditionError(
+        "this program does not export onnxmend's functions; use the command from the archive or "
+        "from `cmake --install`, or link the shared library");
+  }
   // Given a bare name, dlopen would search the system's folders for another file.
   void* library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
   void* entry = library ? dlsym(library, "onnxmend_plugin_register") : nullptr;

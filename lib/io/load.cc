@@ -4,6 +4,7 @@
 #include "lib/io/recognize.h"
 #include "lib/io/text.h"
 #include "lib/io/wire.h"
+#include "lib/ir/exceptions.h"
 #include "onnxmend/io.h"
 
 namespace onnxmend {
@@ -16,8 +17,6 @@ absl::StatusOr<Model> Decode(const std::shared_ptr<const Buffer>& buffer,
     return DecodeModel(buffer, path);
   } catch (const FormatError& error) {
     return absl::InvalidArgumentError(error.what());
-  } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("out of memory");
   }
 }
 
@@ -49,16 +48,19 @@ absl::StatusOr<Model> MapAndDecode(const std::filesystem::path& path) {
 }  // namespace
 
 absl::StatusOr<Model> Load(const std::filesystem::path& path) {
-  absl::StatusOr<Model> model = MapAndDecode(path);
+  absl::StatusOr<Model> model = WithoutExceptions([&] { return MapAndDecode(path); });
   if (model.ok()) return model;
   return absl::Status(model.status().code(), fmt::format("cannot load '{}': {}", path.string(),
                                                          std::string(model.status().message())));
 }
 
 absl::StatusOr<Model> FromBytes(std::string bytes) {
-  return DecodeAny(std::make_shared<const Buffer>(std::move(bytes)), {});
+  return WithoutExceptions(
+      [&] { return DecodeAny(std::make_shared<const Buffer>(std::move(bytes)), {}); });
 }
 
-absl::StatusOr<Model> FromText(std::string_view text) { return DecodeText(text, {}); }
+absl::StatusOr<Model> FromText(std::string_view text) {
+  return WithoutExceptions([&] { return DecodeText(text, {}); });
+}
 
 }  // namespace onnxmend

@@ -8,6 +8,7 @@
 #include "lib/io/atomic_file.h"
 #include "lib/io/encode.h"
 #include "lib/io/text.h"
+#include "lib/ir/exceptions.h"
 #include "onnxmend/io.h"
 
 namespace onnxmend {
@@ -140,6 +141,8 @@ absl::Status Save(const Model& model, const fs::path& path, const SaveOptions& o
     status = absl::OutOfRangeError(error.what());
   } catch (const std::exception& error) {
     status = absl::InternalError(error.what());
+  } catch (...) {
+    status = absl::InternalError("an exception of an unknown type");
   }
   if (status.ok()) return status;
   return {status.code(),
@@ -160,7 +163,8 @@ absl::StatusOr<std::string> ToBytes(const Model& model) {
 
 absl::StatusOr<std::string> ToText(const Model& model) {
   const absl::StatusOr<std::string> bytes = ToBytes(model);
-  return bytes.ok() ? BinaryToText(*bytes) : bytes.status();
+  if (!bytes.ok()) return bytes.status();
+  return WithoutExceptions([&] { return BinaryToText(*bytes); });
 }
 
 }  // namespace onnxmend

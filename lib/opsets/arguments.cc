@@ -217,7 +217,7 @@ Outcome DropoutDown(Node node, Builder& b) {
   Require(!node.input(2) || node.input(2).number() == 0.0 || node.input(1).number() == 0.0,
           "older opsets have no training mode");
   // Older opsets leave the mask open, and ONNX Runtime clears it there.
-  if (node.output(1)) return Values{x, b.Full({b.ShapeOf(x)}, true, DType::kBool)};
+  if (node.output(1)) return Values{x, b.Full({b.ShapeOf(x)}, Operand(true), DType::kBool)};
   node.RemoveAttribute("seed");
   node.SetInputs({x});
   return Updated();

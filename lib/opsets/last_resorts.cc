@@ -106,7 +106,7 @@ Outcome RangeByNonZero(Node node, Builder& b) {
   const Value span = b.Cast(node.input(1), wide) - start;
   const Value count = IsFloat(dtype) ? b.Op("Ceil", {span / delta})
                                      : (span + (delta - b.Where(delta > 0, 1, -1))) / delta;
-  const Value ones = b.Full({b.Max(count, 0)}, true, DType::kBool);
+  const Value ones = b.Full({b.Max(count, 0)}, Operand(true), DType::kBool);
   return b.Cast(b.Cast(b.Squeeze(b.Op("NonZero", {ones}), {0}), wide) * delta + start, dtype);
 }
 

@@ -144,9 +144,9 @@ Outcome GroupNormalizationUp(Node node, Builder& b) {
 Outcome AttentionDown(Node node, Builder& b) {
   const Value mask = node.input(3);
   if (!mask) return NoMatch();
-  auto length = [](Value keys) { return DimsOf(keys)[AxisOf(keys, -2)]; };
+  auto length = [](Value keys) { return DimsOf(keys).at(AxisOf(keys, -2)); };
   const Dim keys = length(node.input(1)) + (node.input(4) ? length(node.input(4)) : 0);
-  if (DimsOf(mask)[AxisOf(mask, -1)] == keys) return NoMatch();
+  if (DimsOf(mask).at(AxisOf(mask, -1)) == keys) return NoMatch();
   return b.InlineDefinition(node);
 }
 
@@ -184,7 +184,7 @@ Outcome OptionalDown(Node node, Builder& b) {
   const Value x = node.input(0);
   if (x.facts().has_element) return NoMatch();
   Require(!x || x.facts().kind != ValueKind::kUnknown, "its input is not known to be an Optional");
-  return node.Is("OptionalGetElement") ? x : b.Cast(static_cast<bool>(x), DType::kBool);
+  return node.Is("OptionalGetElement") ? x : b.Cast(Operand(static_cast<bool>(x)), DType::kBool);
 }
 
 }  // namespace

@@ -4,6 +4,15 @@
 #include "passes/foreign/arguments.h"
 
 namespace onnxmend {
+namespace {
+
+bool IsCalled(Node node, std::string_view name) {
+  const std::string_view domain = node.domain().empty() ? "ai.onnx" : node.domain();
+  return name == node.op_type() || name == QualifiedName(node) ||
+         name == fmt::format("{}::{}", domain, node.op_type());
+}
+
+}  // namespace
 
 std::vector<Node> FindNodes(const Model& model, std::string_view name) {
   std::vector<Node> found;
@@ -11,7 +20,7 @@ std::vector<Node> FindNodes(const Model& model, std::string_view name) {
   absl::flat_hash_set<Graph> seen;
   for (size_t i = 0; i < graphs.size(); ++i) {
     for (Node node : graphs[i].AllNodes()) {
-      if (node.op_type() == name || QualifiedName(node) == name) found.push_back(node);
+      if (IsCalled(node, name)) found.push_back(node);
       if (node.callee() && seen.insert(node.callee()).second) graphs.push_back(node.callee());
     }
   }

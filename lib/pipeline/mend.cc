@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
+#include "lib/ir/exceptions.h"
 #include "lib/opsets/convert.h"
 #include "lib/pipeline/assumptions.h"
-#include "lib/pipeline/exceptions.h"
 #include "lib/rewrite/pass_manager.h"
 #include "lib/schema/schema.h"
 #include "lib/targets/diagnosis.h"

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "lib/pipeline/exceptions.h"
+#include "lib/ir/exceptions.h"
 #include "lib/targets/diagnosis.h"
 #include "onnxmend/analysis.h"
 #include "onnxmend/mend.h"

@@ -193,7 +193,7 @@ Values Builder::Loop(const Operand& trips, const Values& initial,
     outputs.insert(outputs.begin(), arguments[1]);
     return outputs;
   });
-  Operands operands = {Cast(trips, DType::kInt64), true};
+  Operands operands = {Cast(trips, DType::kInt64), Operand(true)};
   operands.insert(operands.end(), initial.begin(), initial.end());
   return OpAt(kOpset, static_cast<int>(graph.outputs().size()) - 1, "Loop", operands,
               {{"body", graph}});

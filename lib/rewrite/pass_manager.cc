@@ -43,6 +43,20 @@ absl::StatusOr<Passes> Select(const Registry& registry, const Options& options) 
   return passes;
 }
 
+// An option that nothing acts on would leave the user believing that it was applied.
+absl::Status CheckOptionsAreServed(const Options& options, const Passes& passes) {
+  auto lacks = [&](std::string_view name) {
+    return std::ranges::count(passes, name, &Pass::name) == 0;
+  };
+  std::string_view problem;
+  if (options.opset && passes.empty()) problem = "--opset needs at least one pass";
+  if (!options.input_shapes.empty() && lacks("pin-inputs"))
+    problem = "--input-shape needs the pass pin-inputs";
+  if (options.roi_align != RoiAlignMode::kAsStated && lacks("set-roi-align-mode"))
+    problem = "--roi-align needs the pass set-roi-align-mode";
+  return problem.empty() ? absl::OkStatus() : absl::InvalidArgumentError(std::string(problem));
+}
+
 class Manager {
  public:
   Manager(Model& model, const Options& options, const Registry& registry, Passes passes)
@@ -140,6 +154,7 @@ absl::StatusOr<std::vector<Change>> RunPasses(Model& model, const Options& optio
                                               const Registry& registry, const SettleOpset& settle) {
   absl::StatusOr<Passes> passes = Select(registry, options);
   if (!passes.ok()) return passes.status();
+  if (absl::Status status = CheckOptionsAreServed(options, *passes); !status.ok()) return status;
   if (passes->empty()) return std::vector<Change>();
   return Manager(model, options, registry, *std::move(passes)).Run(settle);
 }

@@ -44,15 +44,23 @@ TracedFinding MakeFinding(const Rule& rule, const Target& target, Node node, std
   return {finding, node.impl()->origin.get()};
 }
 
-void ApplyAddedRule(const TargetRule& added, const Target& target, const std::vector<Node>& nodes,
+Detail Ask(const TargetRule& rule, Node node, const Options& options) {
+  try {
+    return rule.check(node, options);
+  } catch (const Declined&) {
+    return std::nullopt;
+  }
+}
+
+void ApplyAddedRule(const TargetRule& added, const Options& options, const std::vector<Node>& nodes,
                     std::vector<TracedFinding>& findings) {
   const Rule rule{.id = added.id,
                   .title = added.title,
                   .severity = added.severity,
                   .op_types = {added.op_types.begin(), added.op_types.end()}};
   for (Node node : nodes) {
-    if (Detail detail = Concerns(rule, node) ? added.check(node, target) : std::nullopt)
-      findings.push_back(MakeFinding(rule, target, node, *std::move(detail)));
+    if (Detail detail = Concerns(rule, node) ? Ask(added, node, options) : std::nullopt)
+      findings.push_back(MakeFinding(rule, options.target, node, *std::move(detail)));
   }
 }
 
@@ -116,7 +124,7 @@ std::vector<TracedFinding> Trace(const Model& model, const Options& options, Rul
     }
   }
   if (rules != RuleSet::kAboutTheExport) {
-    for (const TargetRule& rule : added) ApplyAddedRule(rule, options.target, nodes, findings);
+    for (const TargetRule& rule : added) ApplyAddedRule(rule, options, nodes, findings);
   }
   std::ranges::stable_sort(findings, {},
                            [](const TracedFinding& traced) { return traced.finding.severity; });

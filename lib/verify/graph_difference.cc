@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
+#include "lib/ir/storage.h"
 #include "lib/schema/schema.h"
 #include "onnxmend/verify.h"
 
@@ -32,6 +33,13 @@ const Attribute::Data* Setting(Node node, const std::string& name) {
   if (const Attribute* attribute = node.FindAttribute(name)) return &attribute->data();
   const Schema::AttributeSpec* spec = node.schema() ? node.schema()->FindAttribute(name) : nullptr;
   return spec && spec->default_value ? &*spec->default_value : nullptr;
+}
+
+// The bytes of an attribute that the IR does not read.
+std::string_view Encoded(Node node, const std::string& name) {
+  const Attribute* attribute = node.FindAttribute(name);
+  if (!attribute || !attribute->get<Attribute::Opaque>()) return {};
+  return AttributeEncoding::Of(*attribute);
 }
 
 int64_t CountOperations(Graph graph) {
@@ -82,7 +90,7 @@ class Matcher {
     if (a.is_literal() && b.is_literal() && a.constant()) return a.constant() == b.constant();
     const Node x = a.producer();
     const Node y = b.producer();
-    if (!x || !y) return !x && !y && a.initializer() == b.initializer();
+    if (!x || !y) return !x && !y && a.initializer() && a.initializer() == b.initializer();
     if (a.index() != b.index() || x.op_type() != y.op_type() || x.domain() != y.domain())
       return false;
     const auto [theirs, is_new] = counterparts_.try_emplace(x, y);
@@ -91,9 +99,13 @@ class Matcher {
   }
 
   Difference Compare(Node a, Node b) {
-    if (a.schema() != b.schema())
+    if (a.num_outputs() != b.num_outputs())
+      return fmt::format("{} has {} outputs, not {}", Label(a), a.num_outputs(), b.num_outputs());
+    if (!a.callee() != !b.callee())
+      return fmt::format("{} calls a function in only one of the models", Label(a));
+    if (a.schema() != b.schema() || (!a.schema() && a.opset() != b.opset()))
       return fmt::format("{} is of opset {}, not {}", Label(a), a.opset(), b.opset());
-    if (a.callee() && b.callee()) {
+    if (a.callee()) {
       if (Difference difference = Pair(a.callee(), b.callee(), Label(a))) return difference;
     }
     for (int i = 0; i < std::max(a.num_inputs(), b.num_inputs()); ++i) {
@@ -117,7 +129,8 @@ class Matcher {
       return Pair(a.GetGraph(name), b.GetGraph(name), place);
     const Attribute::Data* ours = Setting(a, name);
     const Attribute::Data* theirs = Setting(b, name);
-    if (ours && theirs && *ours == *theirs) return std::nullopt;
+    if (ours && theirs && *ours == *theirs && Encoded(a, name) == Encoded(b, name))
+      return std::nullopt;
     return place + (!ours ? " is missing" : !theirs ? " is not expected" : " has another value");
   }
 

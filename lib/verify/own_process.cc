@@ -1,5 +1,7 @@
 // A runtime may die of an input that a model was not made for: ONNX Runtime does of an integer
 // division by zero. In a process of its own, that is one more sample that does not run.
+#include "lib/verify/own_process.h"
+
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>

@@ -229,7 +229,9 @@ absl::StatusOr<std::vector<Sample>> ReadSamples(const Model& model,
         Pair(reader.Read(inputs, Side::kInput), reader.Read(expected, Side::kOutput));
     for (const Sample& sample : samples) reader.RequireAllInputs(sample);
     return samples;
-  } catch (const std::runtime_error& error) {
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("cannot read the samples: out of memory");
+  } catch (const std::exception& error) {
     return absl::InvalidArgumentError(error.what());
   }
 }

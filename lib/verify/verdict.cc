@@ -99,6 +99,8 @@ absl::StatusOr<Verification> OnRig(
     return absl::ResourceExhaustedError("cannot verify: out of memory");
   } catch (const std::exception& error) {
     return absl::InternalError(fmt::format("cannot verify: {}", error.what()));
+  } catch (...) {
+    return absl::InternalError("cannot verify: an exception of an unknown type");
   }
 }
 

@@ -218,12 +218,15 @@ class RepairVerifier {
 }  // namespace
 
 absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& mended,
-                                          const Runner& runner, const VerifyOptions& options,
-                                          const Options& repair, const Registry& registry) {
+                                          const Options& repair, const Runner& runner,
+                                          const VerifyOptions& options, const Registry& registry) {
+  const auto with_outputs =
+      std::ranges::count_if(options.samples, [](const Sample& s) { return !s.expected.empty(); });
+  if (with_outputs != 0 && with_outputs != std::ssize(options.samples))
+    return absl::InvalidArgumentError("either every sample has expected outputs, or none");
   return OnRig(runner, options, original, [&](const Rig& rig) -> absl::StatusOr<Verification> {
     RepairVerifier verifier(rig, original, mended, repair, registry);
-    if (std::ranges::any_of(options.samples, [](const Sample& s) { return !s.expected.empty(); }))
-      return verifier.AgainstExpected(options.samples);
+    if (with_outputs > 0) return verifier.AgainstExpected(options.samples);
     // The mended model has the pinned sizes, and standard nodes that show what is an index.
     const absl::StatusOr<SampleSource> source = ChooseSamples(mended.Clone(), options);
     if (absl::IsInvalidArgument(source.status())) return source.status();

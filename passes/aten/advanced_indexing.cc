@@ -118,7 +118,7 @@ Outcome IndexPut(Builder& b, const Arguments& args) {
   const Ints order = indexing.ResultOrder(index_rank);
   values = b.Squeeze(values, Iota(0, RankOf(values) - std::ssize(order)));
   values = b.Unsqueeze(values, Iota(0, std::ssize(order) - RankOf(values)));
-  const int64_t depth = DimsOf(coordinates).back().constant().value();
+  const int64_t depth = DimsOf(coordinates).at(AxisOf(coordinates, -1)).constant().value();
   values = b.Expand(b.Transpose(values, InverseOrder(order)),
                     {b.ShapeOf(coordinates, 0, index_rank), b.ShapeOf(data, depth)});
   Value written;

@@ -27,7 +27,7 @@ Value SoftmaxOfScores(Builder& b, Value scores) {
 
 // Grouped-query attention: each head of x serves several neighbouring heads of the query.
 Value RepeatHeads(Builder& b, Value x, Value query) {
-  if (DimsOf(x)[AxisOf(x, -3)] == DimsOf(query)[AxisOf(query, -3)]) return x;
+  if (DimsOf(x).at(AxisOf(x, -3)) == DimsOf(query).at(AxisOf(query, -3))) return x;
   const Value heads = b.SizeOf(query, -3);
   return b.Gather(x, b.Arange(heads) * b.SizeOf(x, -3) / b.Max(heads, 1), AxisOf(x, -3));
 }

@@ -20,7 +20,7 @@ Value IsClose(Builder& b, const Arguments& args) {
 
 Outcome AllEqual(Builder& b, const Arguments& args) {
   const Values both = SelfAndOther(b, args);
-  if (RankOf(both[0]) != RankOf(both[1])) return b.Cast(false, DType::kBool);
+  if (RankOf(both[0]) != RankOf(both[1])) return b.Cast(Operand(false), DType::kBool);
   const Reduction all(b, both[0]);
   if (DimsOf(both[0]) == DimsOf(both[1])) return all.All(b.Equal(both[0], both[1]));
   // Where the shapes differ, the elements are compared only to keep the graph defined.

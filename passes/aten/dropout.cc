@@ -9,7 +9,7 @@ namespace {
 
 Value DrawKept(Builder& b, Value sizes, double probability) {
   Require(probability >= 0 && probability <= 1, "its probability is {}", probability);
-  if (probability == 1) return b.Full({sizes}, false, DType::kBool);
+  if (probability == 1) return b.Full({sizes}, Operand(false), DType::kBool);
   return ~(b.Op("RandomUniformLike", {b.Full({sizes}, 0, DType::kFloat32)}) < probability);
 }
 
@@ -39,7 +39,7 @@ Lower Dropout(bool whole_channels, Value (*rescale)(Builder&, Value, Value, doub
 Outcome DropoutWithMask(Builder& b, const Arguments& args) {
   const Value x = args["input"];
   if ((args.Has("train") && !args.Bool("train")) || args.Float("p") == 0) {
-    return Values{x, b.Full({b.ShapeOf(x)}, true, DType::kBool)};
+    return Values{x, b.Full({b.ShapeOf(x)}, Operand(true), DType::kBool)};
   }
   const Value kept = DrawKept(b, b.ShapeOf(x), args.Float("p"));
   return Values{Rescaled(b, x, kept, args.Float("p")), kept};

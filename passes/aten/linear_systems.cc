@@ -77,7 +77,7 @@ bool HoldsVectors(Value a, Value y) {
   if (RankOf(y) != RankOf(a) - 1) return false;
   Dim same = 1;
   for (const int64_t axis : Iota(0, RankOf(y)))
-    same = Min(same, Equal(DimsOf(a)[axis], DimsOf(y)[axis]));
+    same = Min(same, Equal(DimsOf(a).at(axis), DimsOf(y).at(axis)));
   Require(same.constant().has_value(),
           "its sizes decide whether the right side holds vectors or matrices; give them with "
           "--input-shape");

@@ -40,17 +40,19 @@ Value Unless(Builder& b, Value x, Value condition, const Operand& special) {
 }
 
 Value IsNaN(Builder& b, Value x) {
-  return IsFloat(TypeOf(x)) ? b.Op("IsNaN", {x}) : b.Cast(false, DType::kBool);
+  return IsFloat(TypeOf(x)) ? b.Op("IsNaN", {x}) : b.Cast(Operand(false), DType::kBool);
 }
 
 // Unlike IsInf, this exists in every opset and for every float.
 Value IsInf(Builder& b, Value x) {
-  return IsFloat(TypeOf(x)) ? Abs(b, x) > LargestFinite(x.dtype()) : b.Cast(false, DType::kBool);
+  return IsFloat(TypeOf(x)) ? Abs(b, x) > LargestFinite(x.dtype())
+                            : b.Cast(Operand(false), DType::kBool);
 }
 
 Value SignBit(Builder& b, Value x) {
   if (IsFloat(TypeOf(x))) return (x < 0) | (b.Op("Reciprocal", {x}) < 0);
-  return x.dtype() == DType::kBool || IsUnsigned(x.dtype()) ? b.Cast(false, DType::kBool) : x < 0;
+  return x.dtype() == DType::kBool || IsUnsigned(x.dtype()) ? b.Cast(Operand(false), DType::kBool)
+                                                            : x < 0;
 }
 
 Value Abs(Builder& b, Value x) {

@@ -82,7 +82,7 @@ class AdaptiveWindows {
   std::optional<Window> Regular() const {
     Ints kernel;
     for (Value count : counts_) {
-      const int64_t size = DimsOf(x_)[2 + kernel.size()].constant().value_or(0);
+      const int64_t size = DimsOf(x_).at(2 + kernel.size()).constant().value_or(0);
       const int64_t parts = count.ints() ? count.ints()->front() : 0;
       if (size <= 0 || size > INT32_MAX || parts <= 0 || size % parts != 0) return std::nullopt;
       kernel.push_back(size / parts);

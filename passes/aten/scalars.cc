@@ -94,7 +94,7 @@ void AddScalars(Lowerings& lowerings) {
   add("numel", [](Builder& b, Value x) { return b.CountOf(x); });
   add("dim", [](Builder& b, Value x) { return b.CountOf(b.ShapeOf(x)); });
   add("is_floating_point",
-      [](Builder& b, Value x) { return b.Cast(IsFloat(TypeOf(x)), DType::kBool); });
+      [](Builder& b, Value x) { return b.Cast(Operand(IsFloat(TypeOf(x))), DType::kBool); });
   add("prim::dtype",
       [](Builder& b, Value x) { return b.Cast(ScalarTypeNumber(TypeOf(x)), DType::kInt64); });
   add("prim::NumToTensor", [](Builder&, Value x) { return x; });

@@ -31,7 +31,7 @@ Value Extreme(Builder& b, Value x, const Updates& updates, const std::string& re
 
 Value MeanOfUpdates(Builder& b, Value sum, const Updates& updates, bool include_self) {
   const DType dtype = IsFloat(TypeOf(sum)) ? DType::kFloat32 : DType::kInt64;
-  const Value start = b.Full({b.ShapeOf(sum)}, include_self, dtype);
+  const Value start = b.Full({b.ShapeOf(sum)}, Operand(include_self), dtype);
   const Value count =
       b.CastLike(b.Max(Write(b, start, Filled(b, updates, 1, dtype), "add"), 1), sum);
   // The mean of integers is rounded down.

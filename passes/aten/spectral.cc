@@ -32,7 +32,7 @@ bool IsOnlyViewedAsReal(Value result, const Options& options) {
 // PyTorch takes only complex tensors here, so a real one is what Stft has made of its result.
 Outcome ViewAsReal(Builder& /*unused*/, const Arguments& args) {
   const Value x = args["self"];
-  Require(IsFloat(x.dtype()) && RankOf(x) > 0 && DimsOf(x).back() == 2,
+  Require(IsFloat(x.dtype()) && RankOf(x) > 0 && DimsOf(x).at(AxisOf(x, -1)) == 2,
           "its complex input does not come straight from stft");
   return x;
 }

@@ -56,7 +56,7 @@ Outcome SqueezeAll(Builder& b, const Arguments& args) {
   if (!x.shape()) return b.Op("Squeeze", {x});
   Ints axes;
   for (const int64_t axis : Iota(0, RankOf(x))) {
-    const Dim is_one = Equal(DimsOf(x)[axis], 1);
+    const Dim is_one = Equal(DimsOf(x).at(axis), 1);
     if (!is_one.constant()) return b.Op("Squeeze", {x});
     if (Proven(is_one)) axes.push_back(axis);
   }

@@ -150,7 +150,7 @@ Outcome CornerPool(Builder& b, const Arguments& args) {
         mode % 2 == 0 ? b.Min(place + distance, size - 1) : b.Max(place - distance, 0);
     return b.Max(seen, b.Gather(seen, other, axis));
   };
-  if (const std::optional<int64_t> known = DimsOf(x)[axis].constant()) {
+  if (const std::optional<int64_t> known = DimsOf(x).at(axis).constant()) {
     Value seen = x;
     for (uint64_t distance = 1; std::cmp_less(distance, *known); distance *= 2)
       seen = widen(seen, b.Cast(distance, DType::kInt64));

@@ -66,7 +66,7 @@ Outcome BatchedNms(Builder& b, const Arguments& args) {
   if (args.Bool("clip_boxes")) corners = b.Max(b.Min(corners, 1), 0);
   const Value rows = b.Concat({corners, b.Unsqueeze(Pick(b, scores, found), {1})}, 1);
   const Value index =
-      DimsOf(boxes)[1] == 1 ? found.box : found.label * b.SizeOf(boxes, 2) + found.box;
+      DimsOf(boxes).at(1) == 1 ? found.box : found.label * b.SizeOf(boxes, 2) + found.box;
   const Slots slots = FillSlots(b, scores, found, kept);
   return Values{InSlots(b, slots, rows, 0), InSlots(b, slots, found.label, -1),
                 InSlots(b, slots, index, -1)};

@@ -25,7 +25,7 @@ Value Admitted(Builder& b, Value mask, Value key) {
   if (RankOf(mask) == 2) return b.Unsqueeze(mask > 0, {1, 2});
   if (RankOf(mask) == 3) return b.Unsqueeze(mask > 0, {1});
   // A vector holds where each sequence ends, and perhaps after that where each starts.
-  const Dim batch = DimsOf(key)[0];
+  const Dim batch = DimsOf(key).at(0);
   const bool has_starts = DimsOf(mask) == Shape{batch * 2};
   Require(
       has_starts || DimsOf(mask) == Shape{batch},
@@ -112,7 +112,7 @@ Value Rotate(Builder& b, Value x, Value cos, Value sin, int64_t pairs, bool inte
                                   b.Unsqueeze(second * cos + first * sin, {axis})},
                                  axis);
   const Value turned = b.Op("Reshape", {stacked, Ints{0, 0, 0, 2 * pairs}});
-  if (DimsOf(x)[3] == 2 * pairs) return turned;
+  if (DimsOf(x).at(3) == 2 * pairs) return turned;
   return b.Concat({turned, b.Slice(x, 3, 2 * pairs, b.SizeOf(x, 3))}, 3);
 }
 

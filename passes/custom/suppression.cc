@@ -94,8 +94,8 @@ Ranked Best(Builder& b, Value scores, int64_t limit) {
 }
 
 Detections SuppressByClass(Builder& b, Value boxes, Value scores, const Suppression& settings) {
-  const bool is_shared = DimsOf(boxes)[1] == 1;
-  Require(is_shared || DimsOf(boxes)[1] == DimsOf(scores)[1],
+  const bool is_shared = DimsOf(boxes).at(1) == 1;
+  Require(is_shared || DimsOf(boxes).at(1) == DimsOf(scores).at(1),
           "it is not known whether the classes share their boxes; --input-shape may settle it");
   boxes = AsFloat(b, boxes);
   scores = AsFloat(b, scores);
@@ -105,14 +105,14 @@ Detections SuppressByClass(Builder& b, Value boxes, Value scores, const Suppress
   }
   if (settings.across_classes) return SuppressAcrossClasses(b, boxes, scores, settings);
   const bool takes_the_best =
-      settings.candidates > 0 && !Proven(AtLeast(settings.candidates, DimsOf(scores)[2]));
+      settings.candidates > 0 && !Proven(AtLeast(settings.candidates, DimsOf(scores).at(2)));
   if (takes_the_best || !is_shared)
     return SuppressSeparately(b, boxes, scores, settings, takes_the_best);
   return SuppressShared(b, b.Squeeze(boxes, {1}), scores, settings);
 }
 
 Value Pick(Builder& b, Value table, const Detections& detections) {
-  const Value group = DimsOf(table)[1] == 1
+  const Value group = DimsOf(table).at(1) == 1
                           ? detections.image
                           : detections.image * b.SizeOf(table, 1) + detections.label;
   const Value rows = RankOf(table) == 3 ? b.Reshape(table, {-1}) : b.Reshape(table, {-1, 4});

@@ -57,7 +57,7 @@ Value ByElimination(Builder& b, Value x) {
 Outcome Det(Node node, Builder& b) {
   const Value x = b.Cast(node.input(0), WorkingFloat(node.input(0)));
   Require(RankOf(x) >= 2, "its input holds no matrix");
-  const int64_t size = DimsOf(x).back().constant().value_or(0);
+  const int64_t size = DimsOf(x).at(AxisOf(x, -1)).constant().value_or(0);
   const bool is_small = size >= 1 && size <= kLargestByCofactors;
   return b.CastLike(is_small ? ByCofactors(b, x, size) : ByElimination(b, x), node.input(0));
 }

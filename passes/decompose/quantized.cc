@@ -44,8 +44,8 @@ Value SumExactly(Builder& b, Value x, Dim terms, const std::function<Value(Value
 Outcome MatMulInteger(Node node, Builder& b) {
   const Value left = Centred(b, node.input(0), node.input(2), -2);
   const Value right = Centred(b, node.input(1), node.input(3), -1);
-  const Dim terms = DimsOf(right)[AxisOf(right, RankOf(right) == 1 ? 0 : -2)];
-  return SumExactly(b, left, terms.constant() ? terms : DimsOf(left)[AxisOf(left, -1)],
+  const Dim terms = DimsOf(right).at(AxisOf(right, RankOf(right) == 1 ? 0 : -2));
+  return SumExactly(b, left, terms.constant() ? terms : DimsOf(left).at(AxisOf(left, -1)),
                     [&](Value digits) { return b.Op("MatMul", {digits, right}); });
 }
 

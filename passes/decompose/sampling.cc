@@ -130,7 +130,7 @@ Outcome AffineGrid(Node node, Builder& b) {
   const Value theta = b.Cast(node.input(0), WorkingFloat(node.input(0)));
   Require(RankOf(theta) == 3, "its matrices have rank {}", RankOf(theta));
   const std::optional<int64_t> length = DimsOf(sizes).at(0).constant();
-  const int64_t axes = length ? *length - 2 : DimsOf(theta)[1].constant().value_or(0);
+  const int64_t axes = length ? *length - 2 : DimsOf(theta).at(1).constant().value_or(0);
   Require(axes == 2 || axes == 3, "it is not known to have 2 or 3 spatial axes");
 
   auto column = [&](int64_t i) { return b.Unsqueeze(b.Gather(theta, i, 2), Iota(1, axes + 1)); };

@@ -36,8 +36,8 @@ Values GroupEqualRows(Builder& b, Value rows) {
     return {next < count, b.Where(joins, leader, state[0]), sizes, next};
   };
   const Value zeros = b.Full({count}, 0, DType::kInt64);
-  return WhileLoop(b, count, b.Cast(true, DType::kBool), {zeros, zeros, b.Cast(0, DType::kInt64)},
-                   claim);
+  return WhileLoop(b, count, b.Cast(Operand(true), DType::kBool),
+                   {zeros, zeros, b.Cast(0, DType::kInt64)}, claim);
 }
 
 // How many of the distinct rows come before each, in lexicographic order.
@@ -47,7 +47,7 @@ Value RanksOf(Builder& b, Value rows) {
   auto first_column = [&](Value holds) {
     return b.Reduce("ReduceMin", b.Where(holds, b.Arange(width), width), {2});
   };
-  const Value precedes = DimsOf(rows)[1] == 1
+  const Value precedes = DimsOf(rows).at(1) == 1
                              ? b.Squeeze(rows < self, {2})
                              : first_column(rows < self) < first_column(rows > self);
   return b.Reduce("ReduceSum", b.Cast(precedes, DType::kInt64), {1});

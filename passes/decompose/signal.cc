@@ -18,7 +18,7 @@ struct Complex {
 };
 
 Complex PartsOf(Builder& b, Value x) {
-  const std::optional<int64_t> parts = DimsOf(x).back().constant();
+  const std::optional<int64_t> parts = DimsOf(x).at(AxisOf(x, -1)).constant();
   Require(parts == 1 || parts == 2, "it is not known whether its input is real or complex");
   return {b.Gather(x, 0, -1), parts == 2 ? b.Gather(x, 1, -1) : Value()};
 }
@@ -93,7 +93,7 @@ Outcome Stft(Node node, Builder& b) {
   Value frames = b.Gather(signal, b.Unsqueeze(starts, {1}) + b.Arange(length), 1);
   if (window) frames = frames * b.Unsqueeze(window, {1});
   const bool onesided = node.GetInt("onesided", 1) != 0;
-  Require(!onesided || DimsOf(signal)[2] != 2, "a complex signal has no one-sided spectrum");
+  Require(!onesided || DimsOf(signal).at(2) != 2, "a complex signal has no one-sided spectrum");
   return b.Op("DFT", {frames}, {{"axis", 2}, {"onesided", onesided}});
 }
 
@@ -103,7 +103,7 @@ bool IsRefusedDft(Node node, const Goal& goal) {
 
 bool IsRefusedStft(Node node, const Goal& goal) {
   const Value signal = node.input(0);
-  const bool is_complex = signal.rank() == 3 && DimsOf(signal)[2] == 2;
+  const bool is_complex = signal.rank() == 3 && DimsOf(signal).at(2) == 2;
   const bool is_fixed = node.input(1).constant() && (!node.input(2) || node.input(2).constant());
   return goal.target.IsTensorRT() && (is_complex || !is_fixed || TypeOf(signal) != DType::kFloat32);
 }

@@ -73,14 +73,14 @@ void DropBroadcastAxes(Builder& b, Values& inputs, std::vector<std::string>& ter
   std::string long_labels;
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (size_t axis = 0; axis < terms[i].size(); ++axis) {
-      if (DimsOf(inputs[i])[axis] != 1) long_labels += terms[i][axis];
+      if (DimsOf(inputs[i]).at(axis) != 1) long_labels += terms[i][axis];
     }
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
     Ints axes;
     std::string kept;
     for (int64_t axis = 0; const char label : terms[i]) {
-      if (DimsOf(inputs[i])[axis] == 1 && long_labels.find(label) != std::string::npos) {
+      if (DimsOf(inputs[i]).at(axis) == 1 && long_labels.find(label) != std::string::npos) {
         axes.push_back(axis);
       } else {
         kept += label;

@@ -15,8 +15,8 @@ Outcome ScatterIntoPadded(Node node, Builder& b) {
   const Value data = node.input(0);
   const Value indices = node.input(1);
   const int64_t axis = AxisOf(data, node.GetInt("axis", 0));
-  const int64_t size = DimsOf(data)[axis].constant().value();
-  const int64_t excess = DimsOf(indices)[axis].constant().value() - size;
+  const int64_t size = DimsOf(data).at(axis).constant().value();
+  const int64_t excess = DimsOf(indices).at(axis).constant().value() - size;
   Require(excess > 0, "its indices reach beyond its data on another axis than its own");
   const Value padding =
       b.Full({b.ShapeOf(data, 0, axis), excess, b.ShapeOf(data, axis + 1)}, 0, TypeOf(data));
@@ -34,7 +34,7 @@ Outcome ResizeInnerAxes(Node node, Builder& b) {
           "it names axes or a region");
   const int factors = node.opset() < 11 ? 1 : node.input(3) ? 3 : 2;
   auto is_kept = [&](int64_t axis) {
-    if (factors == 3) return DimsOf(x)[axis] == DimsOf(node.output()).at(axis);
+    if (factors == 3) return DimsOf(x).at(axis) == DimsOf(node.output()).at(axis);
     return node.input(factors).constant().value().floats().at(axis) == 1;
   };
   Ints perm = Iota(0, RankOf(x));

@@ -25,7 +25,7 @@ bool MayStartInPadding(Node pool, const Window& window) {
   for (int64_t i = 0; window.ceil_mode && i < window.rank(); ++i) {
     if (window.after[i] + window.strides[i] <= window.Span(i)) continue;
     if (pool.input(0).rank() != window.rank() + 2) return true;
-    const Dim end = DimsOf(pool.input(0))[i + 2] + window.before[i];
+    const Dim end = DimsOf(pool.input(0)).at(i + 2) + window.before[i];
     const int64_t stride = window.strides[i];
     const Dim last = FloorDiv(end + window.after[i] - window.Span(i) + stride - 1, stride) * stride;
     if (!Proven(!AtLeast(last, end))) return true;
@@ -39,7 +39,7 @@ bool MayOverhang(Node pool, const Window& window) {
   if (pool.input(0).rank() != window.rank() + 2) return true;
   return std::ranges::any_of(Iota(0, window.rank()), [&](int64_t i) {
     const Dim slack =
-        DimsOf(pool.input(0))[i + 2] + window.before[i] + window.after[i] - window.Span(i);
+        DimsOf(pool.input(0)).at(i + 2) + window.before[i] + window.after[i] - window.Span(i);
     return FloorDiv(slack, window.strides[i]) * window.strides[i] != slack;
   });
 }

@@ -96,7 +96,7 @@ Outcome CountTrips(Node loop, Builder& b) {
   if (loop.input(0) && loop.input(0).ints() != Ints{INT64_MAX})
     trips = b.Min(trips, scalar(loop.input(0), DType::kInt64));
   loop.SetInput(0, trips);
-  loop.SetInput(1, b.Cast(true, DType::kBool));
+  loop.SetInput(1, b.Cast(Operand(true), DType::kBool));
   body.SetOutput(0, body.inputs().at(1));
   return Updated();
 }

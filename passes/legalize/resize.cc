@@ -66,9 +66,9 @@ class Resizer {
         axis.end = Entry(1, i + std::ssize(indices));
       }
       const bool is_whole = !crops || (axis.start.number() == 0.0 && axis.end.number() == 1.0);
-      const bool keeps_size = has_sizes
-                                  ? DimsOf(x)[axis.index] == DimsOf(node_.output()).at(axis.index)
-                                  : axis.scale.number() == 1.0;
+      const bool keeps_size =
+          has_sizes ? DimsOf(x).at(axis.index) == DimsOf(node_.output()).at(axis.index)
+                    : axis.scale.number() == 1.0;
       if (is_whole && keeps_size && !keeps_aspect) continue;
       common =
           b_.Op(policy == "not_larger" ? "Min" : "Max", {common ? common : axis.scale, axis.scale});

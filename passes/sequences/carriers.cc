@@ -162,7 +162,7 @@ Values Unroll(Node loop, Builder& b) {
   state.erase(state.begin(), state.begin() + 2);
   std::vector<Values> scans(body.outputs().size() - 1 - state.size());
   for (int64_t trip = 0; trip < trips; ++trip) {
-    Values arguments = {b.Cast(trip, DType::kInt64), b.Cast(true, DType::kBool)};
+    Values arguments = {b.Cast(trip, DType::kInt64), b.Cast(Operand(true), DType::kBool)};
     arguments.insert(arguments.end(), state.begin(), state.end());
     const Values outputs = b.Inline(body, arguments);
     std::copy_n(outputs.begin() + 1, state.size(), state.begin());

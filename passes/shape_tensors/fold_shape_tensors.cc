@@ -32,7 +32,8 @@ Value OneHotByComparing(Node node, Builder& b) {
 
 Value PlainGather(Node node, Builder& b) {
   const Value indices = node.input(1);
-  if (node.Is("GatherND") && node.GetInt("batch_dims", 0) == 0 && DimsOf(indices).back() == 1) {
+  if (node.Is("GatherND") && node.GetInt("batch_dims", 0) == 0 &&
+      DimsOf(indices).at(AxisOf(indices, -1)) == 1) {
     return b.Gather(node.input(0), b.Squeeze(indices, {RankOf(indices) - 1}), 0);
   }
   const Rows rows = AsRows(node, b);
@@ -45,7 +46,7 @@ Value PlainGather(Node node, Builder& b) {
 // there, or else its old self.
 Value ScatterByPicking(Node node, Builder& b) {
   const Rows rows = AsRows(node, b);
-  const std::optional<int64_t> count = DimsOf(rows.data)[0].constant();
+  const std::optional<int64_t> count = DimsOf(rows.data).at(0).constant();
   Require(count && *count <= kMostRows,
           "it writes into data of size {}, too large for a size computation",
           ToString(DimsOf(node.input(0))));

@@ -36,7 +36,7 @@ class Lifter {
     const Node node = value.producer();
     if (!value.rank() || ++steps_ > kMostSteps) return {};
     if (*value.rank() < rank_) return value;
-    if (DimsOf(value)[0] == 1) return b_.Squeeze(value, {0});
+    if (DimsOf(value).at(0) == 1) return b_.Squeeze(value, {0});
     if (node.Is("GatherND") && node.GetInt("batch_dims", 0) == 0 &&
         MaskOf(node.input(1)) == mask_) {
       return StartsLikeMask(node.input(0)) ? node.input(0) : Value();

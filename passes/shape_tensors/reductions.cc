@@ -45,7 +45,7 @@ Value Accumulate(Builder& b, const Rows& rows, const std::string& reduction) {
   }
 
   auto is_small = [&, updates = updates](Value x) {
-    return Proven(AtLeast(kLargestComparison, DimsOf(x)[0] * Product(DimsOf(updates))));
+    return Proven(AtLeast(kLargestComparison, DimsOf(x).at(0) * Product(DimsOf(updates))));
   };
   if (is_small(positions)) {
     // Updates to one place all become its total, so it does not matter which is written last.

@@ -27,7 +27,7 @@ Rows AsRows(Node node, Builder& b) {
   const bool by_coordinates = node.op_type().ends_with("ND");
   Require(node.GetInt("batch_dims", 0) == 0, "it has batch axes");
   const std::optional<int64_t> depth =
-      by_coordinates ? DimsOf(indices).back().constant() : RankOf(data);
+      by_coordinates ? DimsOf(indices).at(AxisOf(indices, -1)).constant() : RankOf(data);
   Require(depth > 0, "the number of axes that it indexes is not known");
   const int64_t outer_rank = RankOf(indices) - (by_coordinates ? 1 : 0);
 

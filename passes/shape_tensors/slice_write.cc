@@ -95,7 +95,7 @@ std::optional<Ramp> FindColumn(Value indices, int64_t column, int64_t depth) {
         AxisOf(indices, node.GetInt("axis", 0)) != RankOf(indices) - 1)
       return std::nullopt;
     indices = node.input(static_cast<int>(column));
-    if (!indices.rank() || DimsOf(indices).back() != 1) return std::nullopt;
+    if (!indices.rank() || DimsOf(indices).at(AxisOf(indices, -1)) != 1) return std::nullopt;
   }
   std::optional<Ramp> ramp = FindRamp(indices);
   if (ramp && ramp->axis && ++*ramp->axis == 0) ramp->axis.reset();
@@ -121,7 +121,7 @@ std::optional<std::vector<Span>> FindSpans(Value data, Value indices) {
       return std::nullopt;
     Span span{ramp->start, ramp->axis ? std::exchange(grid.end()[*ramp->axis], 1) : 1};
     if (Proven(AtLeast(0, span.start + span.length)) && Proven(AtLeast(-1, span.start)))
-      span.start = span.start + DimsOf(data)[column];
+      span.start = span.start + DimsOf(data).at(column);
     if (!Proven(AtLeast(span.start, 0))) return std::nullopt;
     spans.push_back(span);
   }
@@ -150,7 +150,7 @@ Outcome SliceWrite(Node scatter, Builder& b) {
   Value block = data;
   for (int64_t axis = 0; axis < std::ssize(*spans); ++axis) {
     const auto [start, length] = (*spans)[axis];
-    const Dim size = DimsOf(data)[axis];
+    const Dim size = DimsOf(data).at(axis);
     if (length == size) continue;
     const Value from = b.Materialize({start}, scatter.inputs());
     const Value to = b.Materialize({start + length}, scatter.inputs());

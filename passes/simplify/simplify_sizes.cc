@@ -63,7 +63,7 @@ Outcome ConstantExpansion(Node node, Builder& b) {
   const size_t added = to.size() - DimsOf(x).size();
   Ints sizes;
   for (size_t i = 0; i < to.size(); ++i) {
-    const bool is_kept = i >= added && DimsOf(x)[i - added] == to[i];
+    const bool is_kept = i >= added && DimsOf(x).at(i - added) == to[i];
     if (!is_kept && !to[i].constant()) return NoMatch();
     sizes.push_back(is_kept ? 1 : *to[i].constant());
   }

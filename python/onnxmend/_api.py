@@ -125,8 +125,9 @@ def fix(model: AnyModel, output: FilePath | None = None, **options: Any) -> Resu
     and otherwise bytes. `external_data` forces a file's weights out of it or into it.
 
     `verify=True`, `inputs` or `expect` (the framework's outputs for `inputs`) compares the result
-    with the original first, and raises VerificationError if they differ. See `verify` for `atol`,
-    `rtol` and `seed`, and Options for the rest.
+    with the original first, and raises VerificationError if they differ. If it cannot tell, the
+    model is returned with a `verification` that is false. `atol`, `rtol` and `seed` tune the
+    comparison as in `verify`. See Options for the rest.
     """
     how: Any = {key: options.pop(key) for key in Comparing.__annotations__ if key in options}
     expect, external_data = options.pop("expect", None), options.pop("external_data", None)

@@ -45,7 +45,7 @@ def pack_all(value: object) -> list[Packed]:
         return []
     if isinstance(value, Mapping):
         return [pack(list(value)), pack(list(value.values()))]
-    if isinstance(value, list):
+    if isinstance(value, list) and all(hasattr(x, "shape") or isinstance(x, dict) for x in value):
         return [tensor for item in value for tensor in pack_all(item)]
     return [pack(value)]
 

@@ -139,6 +139,10 @@ constexpr auto kCases = std::to_array<Case>({
     {INT32_MAX, "g (string[n] x) => (string[n] y) { y = Relu(x) }", "opset"},
     // The search for an opset that fits all nodes counted down from this one.
     {INT32_MAX, "g (float[n, 3] x) => (float[] y) { a = Relu(x) y = ATen <operator = \"mish\"> (a) }", "opset"},
+    // An input too many has no parameter in the schema, to ask whether it takes int32.
+    {17, "g (uint8[3] x) => (float[] y) { y = RandomNormal <shape = [1]> (x) }", "RandomNormal"},
+    // Coordinates without a last axis, in the computation of a size.
+    {17, "g (float[n, m] x, int64 i, int64[1] v) => (float[] y) { s = Shape(x) t = ScatterND(s, i, v) y = Reshape(x, t) }", "ScatterND"},
 });
 // clang-format on
 

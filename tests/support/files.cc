@@ -46,6 +46,7 @@ void WriteFile(const fs::path& path, std::string_view bytes) {
 }
 
 fs::path SourcePath(const fs::path& relative) { return ONNXMEND_SOURCE_DIR / relative; }
+fs::path BuildPath(const fs::path& relative) { return ONNXMEND_BINARY_DIR / relative; }
 
 Exit RunCommand(const std::vector<std::string>& arguments, const fs::path& standard_input) {
   const Scratch scratch;

@@ -26,8 +26,9 @@ class Scratch {
 std::string ReadFile(const std::filesystem::path& path);
 void WriteFile(const std::filesystem::path& path, std::string_view bytes);
 
-// From the project's root.
+// From the project's root, and from the build's.
 std::filesystem::path SourcePath(const std::filesystem::path& relative);
+std::filesystem::path BuildPath(const std::filesystem::path& relative);
 
 struct Exit {
   int status = 0;

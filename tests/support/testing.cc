@@ -61,6 +61,7 @@ Mended Repair(const Model& model, const Options& options) {
   Mended mended = MendCopy(model, options);
   INFO(mended.report.ToText());
   REQUIRE(mended.report.blockers() == 0);
+  CHECK_THAT(mended.model, HasNoBlockers(Options{.target = options.target, .keep = options.keep}));
   return mended;
 }
 

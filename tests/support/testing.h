@@ -10,7 +10,7 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "onnxmend/mend.h"
+#include "onnxmend/testing.h"
 
 namespace onnxmend::testing {
 

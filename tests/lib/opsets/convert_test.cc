@@ -120,7 +120,7 @@ TEST_CASE("a node that cannot go down is named, and holds the model where it fit
   CHECK(mended.Findings("unconvertible-node")[0].node == "culprit");
   CHECK(mended.Declined("one scale for all channels"));
   // Nothing was taken apart for the opset that the model did not reach.
-  CHECK(mended.Count("Transpose") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("Transpose"));
   CHECK(CheckerComplaint(mended.model).empty());
   CheckSameOutputs(model, mended.model, {{{"n", 2}, {"h", 4}}});
 }

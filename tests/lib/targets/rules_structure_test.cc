@@ -69,7 +69,7 @@ TEST_CASE("a damaged structure is reported for each target, and repaired", "[str
 TEST_CASE("an output is not cut down to its declared type", "[structure]") {
   const Mended mended = MendCopy(Parse(13, "g (float[n] x) => (int64[n] y) { y = Relu (x) }"));
   CHECK(mended.Findings("declared-type").size() == 1);
-  CHECK(mended.Count("Cast") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("Cast"));
 }
 
 TEST_CASE("a size's name goes only if it stands for sizes that may differ", "[structure]") {

@@ -6,6 +6,7 @@
 
 #include "lib/ir/storage.h"
 #include "lib/ir/tensor_impl.h"
+#include "lib/verify/own_process.h"
 #include "tests/support/files.h"
 #include "tests/support/testing.h"
 
@@ -174,7 +175,7 @@ Verification MendAndVerify(const Model& model, const Registry& registry, const O
                            const VerifyOptions& options = {}) {
   Model mended = model.Clone();
   REQUIRE(Mend(mended, repair, registry).ok());
-  return VerifyRepair(model, mended, Ort(), options, repair, registry).value();
+  return VerifyRepair(model, mended, repair, Ort(), options, registry).value();
 }
 
 TEST_CASE("a wrong pass is caught and named", "[verify]") {

@@ -53,7 +53,7 @@ TEST_CASE("a weight that a caller may override is no constant", "[cleanup]") {
 
   for (const Options& options : {For("tensorrt"), Options{.assume = {"frozen-weights"}}}) {
     const Mended frozen = Repair(model, options);
-    CHECK(frozen.Count("Neg") == 0);
+    CHECK_THAT(frozen.model, HasNoOperator("Neg"));
     CHECK(frozen.model.graph().inputs().size() == 1);
     CheckSameOutputs(model, frozen.model, {{}});
   }

@@ -32,7 +32,7 @@ TEST_CASE("a chain of squeeze guards is decided in one go", "[control_flow]") {
                                     Guard("row", "cell", -1) + Guard("y", "row", -1) + "}");
   const Mended mended = Repair(model, For(GENERATE("onnxruntime", "tensorrt-8.6")));
 
-  CHECK(mended.Count("If") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("If"));
   CHECK(mended.Count("Squeeze") == 1);
   CheckSameOutputs(model, mended.model, kSizes);
 }
@@ -54,7 +54,7 @@ TEST_CASE("a guard in a Loop is decided by the counter's bounds", "[control_flow
     })");
   const Mended mended = Repair(model, kStrictest);
 
-  CHECK(mended.Count("If") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("If"));
   CheckSameOutputs(model, mended.model,
                    {{{"a", 2}, {"b", 0}}, {{"a", 1}, {"b", 1}}, {{"a", 3}, {"b", 4}}});
 }
@@ -67,7 +67,7 @@ TEST_CASE("a branch whose result its consumers cannot take is dropped", "[contro
     })");
   const Mended mended = Repair(model);
 
-  CHECK(mended.Count("If") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("If"));
   CheckSameOutputs(model, mended.model, {{{"a", 1}, {"b", 1}}, {{"a", 4}, {"b", 1}}});
 }
 
@@ -80,7 +80,7 @@ TEST_CASE("a squeeze that makes no difference downstream goes", "[control_flow]"
     })");
   const Mended mended = Repair(model, For(GENERATE("tensorrt", "tensorrt-8.6")));
 
-  CHECK(mended.Count("If") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("If"));
   CheckSameOutputs(model, mended.model, kSizes);
 }
 
@@ -110,7 +110,7 @@ TEST_CASE("an If that no rewrite settles names the --input-shape that does", "[c
   CheckSameOutputs(model, left.model, kSizes);
 
   const Mended pinned = Repair(model, For("tensorrt", {.input_shapes = {"x=?x1x3"}}));
-  CHECK(pinned.Count("If") == 0);
+  CHECK_THAT(pinned.model, HasNoOperator("If"));
   CHECK(pinned.report.assumptions.size() == 1);
   CheckSameOutputs(model, pinned.model, {{{"a", 1}, {"b", 1}}, {{"a", 5}, {"b", 1}}});
 }
@@ -139,7 +139,7 @@ TEST_CASE("the guard around NMS goes, and negative scores survive", "[control_fl
   const Model model = GuardedNms("n", "int64[0] {}");
   const Mended mended = Repair(model, kStrictest);
 
-  CHECK(mended.Count("If") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("If"));
   CHECK(FirstOf(mended.model, "NonMaxSuppression").input(4).number() < -1e38);
   CheckSameOutputs(model, mended.model, {{{"n", 0}}, {{"n", 1}}, {{"n", 20}}});
 }
@@ -191,7 +191,7 @@ TEST_CASE("branches of two types are cast to one", "[control_flow]") {
 TEST_CASE("a branch that cannot run, as after an assert, is dropped", "[control_flow]") {
   const Mended mended =
       Repair(OnFlag("p = Relu(x)", "q = Transpose <perm = [2, 1, 0]> (x)"), kStrictest);
-  CHECK(mended.Count("If") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("If"));
   CheckSameOutputs(OnFlag("p = Relu(x)", "q = Neg(x)"), mended.model, kSizes,
                    {{"flag", Bools({}, {1})}});
 }
@@ -204,7 +204,7 @@ TEST_CASE("an Optional that passes through an If is resolved in its branches", "
                    else_branch = e () => (float[a, b] v) { v = Relu(x) }>)",
              "optional(float[a, b])");
   const Mended mended = Repair(model, kStrictest);
-  CHECK(mended.Count("Optional") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("Optional"));
   CHECK(mended.Count("If") == 1);
   CheckBothWays(OnFlag("p = Neg(x)", "q = Relu(x)"), mended.model);
 }

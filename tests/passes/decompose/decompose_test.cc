@@ -259,7 +259,7 @@ TEST_CASE("BitShift drops the bits that leave the type", "[decompose]") {
     l = BitShift <direction = "LEFT"> (x, y)  r = BitShift <direction = "RIGHT"> (x, y) }})",
                             Name(dtype)));
   const Mended mended = MendCopy(model, For("tensorrt"));
-  CHECK(mended.Count("BitShift") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("BitShift"));
   // TensorRT has no wider unsigned types, and the interface keeps them.
   CHECK(mended.report.blockers() == std::ssize(mended.Findings("unsupported-type")));
   CheckSameOutputs(model, mended.model, {{}},

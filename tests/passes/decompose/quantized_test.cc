@@ -28,7 +28,7 @@ TEST_CASE("Q and DQ pairs survive every pass", "[decompose]") {
   const Mended mended =
       Repair(model, For(GENERATE("onnxruntime", "tensorrt-8.6", "tensorrt", "openvino")));
 
-  CHECK(mended.Count("If") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("If"));
   CHECK(mended.Count("QuantizeLinear") == 5);
   CHECK(mended.Count("DequantizeLinear") == 6);
   for (Node node : mended.model.graph().nodes()) {

@@ -91,7 +91,7 @@ TEST_CASE("TensorRT gets MaxPool's indices from other operators, ties included",
   CHECK(MendCopy(model, For("tensorrt", {.skip = {"legalize-pools"}}))
             .Findings("max-pool-indices")
             .size() == 1);
-  CHECK(mended.Count("MaxPool") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("MaxPool"));
   CheckSameOutputs(model, mended.model, kSizes);
   CheckSameOutputs(model, mended.model, {Sizes()}, {{"x", Floats({2, 3, 4, 5}, {1})}});
 }

@@ -107,7 +107,7 @@ TEST_CASE("Resize becomes weighted sums", "[remedies]") {
       y = Resize <axes = [2, 3], {}> (x, {})
     }})",
                                                  settings, inputs)});
-  CHECK(mended.Count("Resize") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("Resize"));
 }
 
 TEST_CASE("a Resize of outer axes gets them last", "[remedies]") {
@@ -173,7 +173,7 @@ TEST_CASE("a run of nodes moves to float as a whole", "[remedies]") {
                                       "(float[n] x) => (float[n] y) { h = Cast <to = 16> (x)  t = "
                                       "Tanh(h)  y = Cast <to = 1> (t) }"},
                                      {}, "(float[n] x) => (float[n] y) { y = Tanh(x) }");
-  CHECK(widened.Count("Cast") == 0);
+  CHECK_THAT(widened.model, HasNoOperator("Cast"));
 }
 
 }  // namespace

@@ -95,7 +95,7 @@ TEST_CASE("a masked write becomes a Where", "[shape_tensors]") {
   const Mended mended = Repair(model);
 
   CHECK(mended.Count("Where") == 1);
-  CHECK(mended.Count("NonZero") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("NonZero"));
   CheckSameOutputs(model, mended.model, kSizes);
 }
 
@@ -128,7 +128,7 @@ TEST_CASE("a slice write becomes Slices and a Concat", "[shape_tensors]") {
     })");
   const Mended mended = Repair(model);
 
-  CHECK(mended.Count("ScatterND") == 0);
+  CHECK_THAT(mended.model, HasNoOperator("ScatterND"));
   CHECK(mended.model.graph().nodes().size() == 3);
   CheckSameOutputs(model, mended.model, kSizes);
 }
