@@ -17,8 +17,9 @@ import threading
 import time
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
-from results import Measurement, Results, write_chart, write_tables
+from results import Measurement, Results, Row, write_chart, write_tables
 
 BIN = Path(sys.executable).parent
 ONNXSCRIPT = """import sys, onnxscript.optimizer as o, onnx_ir as ir
@@ -68,37 +69,43 @@ def run(command: str, seconds: float, gigabytes: float) -> Measurement:
     return Measurement(elapsed, usage.ru_maxrss / 1e3, failure)
 
 
-def measure(model: Path, tools: dict[str, str], args: argparse.Namespace) -> dict[str, Measurement]:
-    row = {}
+def probe(*arguments: str | Path) -> Any:
+    """Nothing if a model does not run."""
+    command = [sys.executable, Path(__file__).with_name("probe.py"), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return json.loads(done.stdout) if done.returncode == 0 else None
+
+
+def measure(model: Path, tools: dict[str, str], args: argparse.Namespace) -> Row:
+    row: Row = {}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) / "result"
-
-        def inspect(path: Path) -> dict[str, float]:
-            probe = [
-                sys.executable,
-                str(Path(__file__).with_name("probe.py")),
-                str(path),
-                f"{scratch}/expected.npz",
-            ]
-            done = subprocess.run(probe, capture_output=True, text=True)
-            return json.loads(done.stdout) if done.returncode == 0 else {}
-
-        row["original"] = Measurement(0, 0).with_probe(inspect(model))
+        expected = Path(scratch, "expected.npz")
+        results = {name: Path(scratch, name, "model.onnx") for name in ("cp", *tools)}
+        row["original"] = Measurement(0, 0).with_probe(probe(model, expected))
         files = shlex.join(str(file) for file in model.parent.glob(f"{model.name}*"))
-        for name, template in {"cp": f"cp {files} {folder}", **tools}.items():
-            command = template.replace("{in}", shlex.quote(str(model))).replace(
-                "{out}", f"{folder}/model.onnx"
-            )
+        for name, template in {"cp": f"cp {files} {results['cp'].parent}", **tools}.items():
+            command = template.replace("{in}", shlex.quote(str(model)))
             runs = []
             for _ in range(1 if name in PEERS else 3):
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir()
-                runs.append(run(command, args.seconds, args.gigabytes))
+                shutil.rmtree(results[name].parent, ignore_errors=True)
+                results[name].parent.mkdir()
+                filled = command.replace("{out}", str(results[name]))
+                runs.append(run(filled, args.seconds, args.gigabytes))
             row[name] = min(runs, key=lambda measurement: measurement.seconds)
-            if name != "cp" and not row[name].failure:
-                row[name] = row[name].with_probe(inspect(folder / "model.onnx"))
+            if name == "cp" or row[name].failure:
+                shutil.rmtree(results[name].parent)
+            else:
+                row[name] = row[name].with_probe(probe(results[name], expected))
             print(model.name, name, row[name], file=sys.stderr)
+        if rival := best_peer(row):
+            row[rival].race = probe("--race", results["onnxmend"], results[rival])
+            print(model.name, "against", rival, row[rival].race, file=sys.stderr)
     return row
+
+
+def best_peer(row: Row) -> str | None:
+    right = [peer for peer in PEERS if row[peer].right]
+    return min(right, key=lambda peer: row[peer].nodes, default=None)
 
 
 def score(command: str, shared: Path) -> str:
@@ -132,7 +139,7 @@ def main() -> None:
     if args.published:
         models |= {name: download(*place) for name, place in PUBLISHED.items()}
     tools = {"onnxmend": f"{args.command} fix {{in}} -o {{out}}", **PEERS}
-    results = Results({peer: version(peer) for peer in PEERS})
+    results = Results({peer: version(peer) for peer in PEERS}, args.seconds)
     results.models = {name: measure(model, tools, args) for name, model in models.items()}
     if args.shared:
         tools["onnxmend"] += " --target {target} {flags}"

@@ -1,6 +1,7 @@
 """Prints a model's node count, its latency in ONNX Runtime, and whether its outputs are right.
 
 Usage: probe.py MODEL EXPECTED.npz    (the first model that is probed writes EXPECTED.npz)
+       probe.py --race MODEL RIVAL    (prints the quartiles of the ratio of their latencies)
 """
 
 import json
@@ -45,22 +46,51 @@ def agree(actual: Array, expected: Array) -> bool:
     )
 
 
-def main() -> None:
-    model, stored = map(Path, sys.argv[1:])
+class Timed:
+    """On one thread, so that sessions do not compete."""
+
+    def __init__(self, model: Path) -> None:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = 1
+        self.session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self.feeds = {value.name: make_input(value) for value in self.session.get_inputs()}
+        self.outputs: list[Array] = []
+
+    def run(self) -> float:
+        start = time.process_time()
+        self.outputs = self.session.run(None, self.feeds)
+        return time.process_time() - start
+
+
+def probe(model: Path, stored: Path) -> dict[str, float]:
     nodes = count_nodes(onnx.load(model, load_external_data=False).graph)
     ort.set_seed(0)
-    session = ort.InferenceSession(model, providers=["CPUExecutionProvider"])
-    feeds = {value.name: make_input(value) for value in session.get_inputs()}
-    outputs = session.run(None, feeds)
-    times: list[float] = []
-    while len(times) < 2 or sum(times) < 1:
-        start = time.perf_counter()
-        session.run(None, feeds)
-        times.append(time.perf_counter() - start)
+    timed = Timed(model)
+    times = [timed.run()]
+    outputs = timed.outputs
+    while sum(times) < 1:
+        times.append(timed.run())
     if not stored.exists():
         np.savez(stored, *outputs)
     right = all(map(agree, outputs, np.load(stored).values()))
-    print(json.dumps({"nodes": nodes, "latency": min(times), "right": right}))
+    return {"nodes": nodes, "latency": min(times), "right": right}
+
+
+def race(model: Path, rival: Path) -> list[float]:
+    """In turns, so that the machine's drift meets both alike."""
+    ours, theirs = Timed(model), Timed(rival)
+    ratios: list[float] = []
+    end = time.process_time() + 4
+    while len(ratios) < 3 or time.process_time() < end:
+        order = (ours, theirs) if len(ratios) % 2 else (theirs, ours)
+        seconds = {timed: timed.run() for timed in order}
+        ratios.append(seconds[ours] / seconds[theirs])
+    return [float(ratio) for ratio in np.percentile(ratios, [25, 50, 75])]
+
+
+def main() -> None:
+    first, second = map(Path, sys.argv[-2:])
+    print(json.dumps(race(first, second) if sys.argv[1] == "--race" else probe(first, second)))
 
 
 if __name__ == "__main__":

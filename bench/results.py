@@ -15,8 +15,10 @@ class Measurement:
     nodes: int = 0
     latency: float = 0
     right: bool = False
+    # Of the best peer: the quartiles of the ratio of onnxmend's latency to its own.
+    race: list[float] | None = None
 
-    def with_probe(self, probe: dict[str, float]) -> "Measurement":
+    def with_probe(self, probe: dict[str, float] | None) -> "Measurement":
         if not probe:
             return self
         return replace(
@@ -38,6 +40,7 @@ def describe_result(row: Row, tool: str) -> str:
 @dataclass
 class Results:
     versions: dict[str, str]
+    cap_in_seconds: float
     models: dict[str, Row] = field(default_factory=dict)
     scores: dict[str, str] = field(default_factory=dict)
 
@@ -48,15 +51,32 @@ class Results:
             lines.append([name, *(row[tool].failure or cell(row, tool) for tool in tools)])
         return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
+    def races(self) -> str:
+        lines = [
+            "| Model | Best peer | Our nodes to its | Our latency to its (quartiles) |",
+            "|---|---|---|---|",
+        ]
+        for name, row in self.models.items():
+            for peer, result in row.items():
+                if result.race:
+                    low, median, high = result.race
+                    nodes = row["onnxmend"].nodes / result.nodes
+                    lines.append(
+                        f"| {name} | {peer} | {nodes:.2f} | {median:.2f} ({low:.2f} to {high:.2f}) |"
+                    )
+        return "\n".join(lines)
+
     def as_markdown(self) -> str:
         parts = [
-            ", ".join(f"{peer} {number}" for peer, number in self.versions.items()) + ".",
+            ", ".join(f"{peer} {number}" for peer, number in self.versions.items())
+            + f", with `--seconds {self.cap_in_seconds:g}`.",
             self.table(
                 "Seconds (peak MB)",
                 "cp",
                 lambda row, tool: f"{row[tool].seconds:.2f} ({row[tool].megabytes:,.0f})",
             ),
             self.table("Nodes (latency against the original's)", "original", describe_result),
+            self.races(),
         ]
         if self.scores:
             rows = (f"| {tool} | {score} |" for tool, score in self.scores.items())
