@@ -8,6 +8,8 @@ namespace onnxmend::aten {
 
 Reduction::Reduction(Builder& b, Value x, const Ints& axes, bool keep_axes)
     : b_(&b), keep_axes_(keep_axes) {
+  constexpr size_t kMostReducedAxes = 1024;
+  Require(axes.size() <= kMostReducedAxes, "it names {} axes", axes.size());
   for (int64_t axis : axes) {
     // A scalar answers to the axes of a vector.
     if (x.rank() == 0 && (axis == 0 || axis == -1)) continue;

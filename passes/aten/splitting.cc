@@ -17,7 +17,7 @@ std::optional<int64_t> CountParts(Node node, Value computed) {
     }
   }
   const std::optional<double> count = computed.number();
-  if (!count || *count < 1 || *count > kMostParts) return std::nullopt;
+  if (!count || !(*count >= 1 && *count <= kMostParts)) return std::nullopt;
   return static_cast<int64_t>(*count);
 }
 

@@ -11,9 +11,15 @@ namespace {
 
 constexpr int kOpsetOfWideQuantization = 21;
 
+// To be given to a new node, which would take a subgraph away from this one.
+const Attributes& PlainAttributes(Node node) {
+  Require(node.subgraphs().empty(), "one of its attributes is a graph");
+  return node.attributes();
+}
+
 // Those of the node's attributes that have one of these names.
 Attributes AttributesNamed(const Arguments& args, const std::vector<std::string_view>& names) {
-  Attributes attributes = args.node().attributes();
+  Attributes attributes = PlainAttributes(args.node());
   std::erase_if(attributes,
                 [&](const Attribute& a) { return std::ranges::count(names, a.name()) == 0; });
   return attributes;
@@ -24,7 +30,7 @@ Outcome Standardized(Builder& b, const Arguments& args) {
   const Node node = args.node();
   const Values inputs = node.inputs();
   return b.MultiOp(node.num_outputs(), node.op_type(), {inputs.begin(), inputs.end()},
-                   node.attributes());
+                   PlainAttributes(node));
 }
 
 Outcome Quantization(Builder& b, const Arguments& args) {
@@ -35,7 +41,7 @@ Outcome Quantization(Builder& b, const Arguments& args) {
   return b.OpAt(is_plain && TypeOf(args["scale"]) == DType::kFloat32 ? Builder::kOpset
                                                                      : kOpsetOfWideQuantization,
                 1, node.op_type(), {args["x"], args["scale"], args["zero_point"]},
-                node.attributes());
+                PlainAttributes(node));
 }
 
 Value Biased(const Arguments& args, Value x) { return args.Has("bias") ? x + args["bias"] : x; }
