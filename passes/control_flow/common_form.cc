@@ -86,7 +86,8 @@ Outcome GiveCommonShape(Node if_node, Builder& b) {
     return plans[i].restated ? b.Op("Reshape", {result, plans[i].shape}, {{"allowzero", 1}})
                              : b.Reshape(result, {-1});
   });
-  if (CompareBranches(results[0].producer()) != Agreement::kEqualShapes) return NoMatch();
+  const Node rebuilt = results[0].producer();
+  if (!rebuilt.Is("If") || CompareBranches(rebuilt) != Agreement::kEqualShapes) return NoMatch();
   for (size_t i = 0; i < results.size(); ++i) {
     if (plans[i].shape && !plans[i].restated) results[i] = b.Reshape(results[i], {plans[i].shape});
   }

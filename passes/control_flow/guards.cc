@@ -77,7 +77,7 @@ class SameElements {
     if (ReducesAll(p)) return true;
     if (IsElementwise(p)) return AlongResult(*x, p) == AlongResult(*y, q);
     const bool is_linear_layer = p.Is("MatMul") && i == 0 && p.input(1).rank() == 2;
-    return is_linear_layer ? x->back() == y->back() : x == y;
+    return is_linear_layer && !x->empty() && !y->empty() ? x->back() == y->back() : x == y;
   }
 
   // An operand's sizes along those axes of the result that are not one.

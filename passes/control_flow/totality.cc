@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "lib/schema/schema.h"
 #include "lib/shapes/hypothesis.h"
 #include "onnxmend/builder.h"
 
@@ -181,7 +182,7 @@ bool IsElementwise(Node node) {
 bool IsSureToRun(Node node, const Hypothesis& facts) {
   const Test test = FindTest(node);
   const std::optional<Shape> result = facts.Of(node.output()).shape;
-  if (!test || !result) return false;
+  if (!test || !result || !node.schema() || FindSignatureError(node, *node.schema())) return false;
   Operation operation{node, {}, *result};
   for (Value input : node.inputs()) {
     if (!operation.inputs.emplace_back(facts.Of(input)).shape && input) return false;

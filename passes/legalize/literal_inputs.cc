@@ -133,6 +133,7 @@ Value Slice(Node node, Builder& b) {
 Value Pad(Node node, Builder& b) {
   const Value x = node.input(0);
   const int64_t count = Choice::CountOf(node.input(3));
+  Require(count <= RankOf(x), "it names {} axes", count);
   const Choice axes(b, node.input(3), RankOf(x));
   auto half = [&](int64_t from) {
     return axes.Spread(b.Slice(node.input(1), 0, from, from + count));

@@ -20,10 +20,11 @@ bool IsEverywhere(Value value, double number) {
 }
 
 // Before opset 16, exporters imitated aligned=True by moving the boxes half a cell.
-Value WithoutHalfCellShift(Builder& b, Value boxes, float scale) {
+Value WithoutHalfCellShift(Builder& b, Value boxes, float scale, int depth = 0) {
+  constexpr int kMostCopies = 256;
   const Node step = boxes.producer();
-  if (step.Is("Cast") || step.Is("Identity")) {
-    const Value inner = WithoutHalfCellShift(b, step.input(0), scale);
+  if ((step.Is("Cast") || step.Is("Identity")) && depth < kMostCopies) {
+    const Value inner = WithoutHalfCellShift(b, step.input(0), scale, depth + 1);
     return inner == step.input(0) ? boxes : b.CastLike(inner, boxes);
   }
   if (step.Is("Sub") && IsEverywhere(step.input(1), 0.5 / scale)) return step.input(0);

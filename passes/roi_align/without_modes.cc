@@ -40,6 +40,8 @@ Outcome AlignWithoutModes(Node node, Builder& b) {
   const int64_t samples = std::max<int64_t>(ratio, 1);
   const int64_t height = node.GetInt("output_height", 1);
   const int64_t width = node.GetInt("output_width", 1);
+  Require(std::min(height, width) >= 1 && std::max({height, width, samples}) <= INT32_MAX,
+          "its output size or its sampling ratio is out of range");
   const std::string mode = node.GetString("mode", "avg");
 
   const Value boxes = node.input(1) * node.GetFloat("spatial_scale", 1) - 0.5;

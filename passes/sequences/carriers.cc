@@ -190,6 +190,7 @@ std::optional<std::pair<Branch, Branch>> BranchesOf(Value optional) {
   if (!node.Is("If")) return std::nullopt;
   auto read = [&](std::string_view name) {
     const Graph graph = node.GetGraph(name);
+    Require(static_cast<bool>(graph), "the If that fills its Optional has no {}", name);
     const Dim has = graph.outputs().at(optional.index()).facts().has_element.value_or(1);
     Require(has.constant().has_value(), "it is not known which branch fills its Optional");
     return Branch{graph, has == 1};

@@ -27,6 +27,7 @@ int64_t AxisOfSplit(Node split) { return AxisOf(split.input(0), split.GetInt("ax
 void DeclineUnknown(Value sequence) {
   while (sequence.producer().Is("SequenceInsert") || sequence.producer().Is("SequenceErase"))
     sequence = sequence.producer().input(0);
+  Require(static_cast<bool>(sequence), "its sequence is missing");
   const Node source = sequence.producer() ? sequence.producer() : sequence.graph().parent();
   Require(static_cast<bool>(source),
           "its sequence is an input of the model; export with one input for each tensor");

@@ -66,7 +66,8 @@ Outcome Join(Node node, Builder& b) {
   // Pieces that are joined along another axis must have been of one size.
   const Value stack = StackOf(b, sequence);
   if (stacks) return b.MoveAxis(stack, 0, axis);
-  const int64_t place = axis < 0 ? AxisOf(stack, axis - 1) : axis;
+  const int64_t place = axis < 0 ? AxisOf(stack, axis) - 1 : axis;
+  Require(place >= 0, "its items have no axis {}", axis);
   return MergeAxes(b, b.MoveAxis(stack, 0, place), place);
 }
 

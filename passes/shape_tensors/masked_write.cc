@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "lib/schema/schema.h"
 #include "passes/shape_tensors/rows.h"
 #include "passes/shape_tensors/scatters.h"
 
@@ -19,6 +20,7 @@ Value MaskOf(Value indices) {
 
 // These cannot fail, so they may also be computed where the mask does not hold.
 bool IsHarmless(Node node) {
+  if (!node.schema() || FindSignatureError(node, *node.schema())) return false;
   static constexpr auto kOpTypes =
       std::to_array<std::string_view>({"Abs", "Add", "Cast", "Clip", "Exp", "Log", "Max", "Min",
                                        "Mul", "Neg", "Relu", "Sigmoid", "Sqrt", "Sub", "Tanh"});

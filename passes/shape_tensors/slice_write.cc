@@ -30,6 +30,7 @@ std::optional<Ramp> ScanRamp(const Tensor& tensor, const Ints& shape, int64_t of
     period = step;
     length = shape[axis];
   }
+  if (at(0) > INT64_MAX - length) return std::nullopt;
   for (int64_t i = 0; i < count; ++i) {
     if (at(i) != at(0) + i / period % length) return std::nullopt;
   }
@@ -71,6 +72,7 @@ std::optional<Ramp> FindRamp(Value value, int steps = 0) {
   if (!ramp || !ramp->axis) return ramp;
   const Shape& from = DimsOf(node.input(0));
   if (node.Is("Expand")) {
+    if (-*ramp->axis > std::min(RankOf(node.input(0)), RankOf(value))) return std::nullopt;
     return from.end()[*ramp->axis] == DimsOf(value).end()[*ramp->axis] ? ramp : std::nullopt;
   }
   if (is_view) {

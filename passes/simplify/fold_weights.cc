@@ -30,7 +30,7 @@ std::string Transposed(std::string_view bytes, int64_t rows, int64_t columns) {
   // In tiles, which stay in the cache.
   constexpr int64_t kTile = 32;
   std::string result(bytes.size(), '\0');
-  for (int64_t top = 0; top < rows; top += kTile) {
+  for (int64_t top = 0; top < rows && columns > 0; top += kTile) {
     for (int64_t column = 0; column < columns; ++column) {
       for (int64_t row = top; row < std::min(rows, top + kTile); ++row) {
         std::memcpy(&result[(column * rows + row) * kWidth],

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "lib/schema/schema.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
 
@@ -27,6 +28,7 @@ std::optional<int64_t> FusableChannels(Value value, Node reader) {
   const Node conv = value.producer();
   const bool is_transposed = conv.Is("ConvTranspose");
   if (!(conv.Is("Conv") || is_transposed) || !IsOnlyFor(value, reader)) return std::nullopt;
+  if (!conv.schema() || FindSignatureError(conv, *conv.schema())) return std::nullopt;
   const std::optional<Tensor>& weight = conv.input(1).constant();
   if (!weight || weight->dtype() != DType::kFloat32 || weight->shape().size() < 3 ||
       weight->size() == 0 || (is_transposed && conv.GetInt("group", 1) != 1)) {
