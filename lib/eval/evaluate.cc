@@ -41,7 +41,8 @@ bool BroadcastsByAxis(Node node) {
 std::optional<Tensor> Evaluate(Node node, InputFacts inputs, const std::vector<Ints>& shapes,
                                int output, DType dtype) {
   const Ints& shape = shapes[output];
-  if (!node.domain().empty() || inputs.empty() || BroadcastsByAxis(node)) return std::nullopt;
+  if (!node.domain().empty() || inputs.empty() || !inputs[0] || BroadcastsByAxis(node))
+    return std::nullopt;
   if (node.Is("ConstantOfShape")) return Fill(node, shape, dtype);
   if (IsView(node)) {
     const std::optional<Tensor>& data = inputs[0]->constant;

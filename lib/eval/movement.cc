@@ -53,7 +53,7 @@ Picks Concat(const Move& m) {
   const int64_t axis = m.Axis(1);
   return m.Map([&](Ints index) {
     int input = 0;
-    for (; SizeOf(m.shape(input)) == 0 || index[axis] >= m.shape(input).at(axis); ++input) {
+    for (; SizeOf(m.shape(input)) == 0 || index.at(axis) >= m.shape(input).at(axis); ++input) {
       if (SizeOf(m.shape(input)) > 0) index[axis] -= m.shape(input)[axis];
     }
     return m.At(index, input);
@@ -147,6 +147,8 @@ Picks GatherND(const Move& m) {
 Picks Scatter(const Move& m) {
   if (m.node.GetString("reduction", "none") != "none") throw std::invalid_argument("it computes");
   Picks picks = m.Copy();
+  if (SizeOf(m.shape(2)) > std::max<int64_t>(m.Constant(1).size(), 1) * std::ssize(picks))
+    throw std::out_of_range("there are more updates than indices");
   ForEachIndex(m.shape(2), [&](const Ints& index) {
     Ints place = index;
     if (m.node.Is("ScatterND")) {

@@ -70,7 +70,15 @@ Graph BuildSubgraph(Patch& patch, std::string name, const std::vector<Facts>& in
 template <typename Copy>
 void CopyAndInfer(Patch& patch, Copy copy) {
   NodeImpl* const before = patch.position->previous;
+  const std::deque<NodeImpl>& nodes = patch.model().nodes;
+  const size_t first = nodes.size();
   copy();
+  // A subgraph may return an argument that the call omits.
+  for (size_t i = first; i < nodes.size(); ++i) {
+    if (&nodes[i] != nodes[i].graph->end) continue;
+    for (const NodeImpl::Input& output : nodes[i].inputs)
+      Require(output.value != nullptr, "a subgraph would lack an output");
+  }
   NodeImpl* node = before ? before->next : patch.position->graph->first;
   for (; node != patch.position; node = node->next) RefreshTentative(*node);
 }

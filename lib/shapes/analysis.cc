@@ -126,7 +126,8 @@ std::optional<Tensor> EvaluateConstant(Value result, int64_t max_bytes) {
     shapes.push_back(*std::move(shape));
   }
   const std::optional<int64_t> count = CountElements(shapes[result.index()]);
-  if (!count || *count * BitWidth(result.dtype()) / 8 > max_bytes) return std::nullopt;
+  const int bits = result.dtype() == DType::kString ? 8 : BitWidth(result.dtype());
+  if (!count || *count * bits / 8 > max_bytes) return std::nullopt;
   if (result.dtype() == DType::kUnknown || FindTypeError(node, *node.schema()->newest))
     return std::nullopt;
   std::vector<const Facts*> inputs;

@@ -10,6 +10,8 @@ namespace {
 
 // Each level of nested Loops multiplies the rounds, so deeper ones start with nothing assumed.
 constexpr int kDeepestOptimism = 3;
+// A carried value that changes its type costs a second round even so. Deeper Loops get only one.
+constexpr int kDeepestRetry = 8;
 
 // `merge` combines two sizes, lengths or presences.
 template <typename MergeDims>
@@ -138,7 +140,9 @@ std::vector<Facts> Inference::Iterate(Graph body, std::vector<Facts>& carried, i
                                       int first_output) {
   const std::vector<ValueImpl*>& inputs = body.impl()->inputs;
   auto forget_sizes = [](const Facts& x) { return Merge(x, x, [](Dim, Dim) { return kAnySize; }); };
+  const bool may_retry = body.impl()->depth <= kDeepestRetry;
   for (Facts& facts : carried) {
+    if (!may_retry && facts.has_element) facts = {};
     facts = body.impl()->depth > kDeepestOptimism ? Facts{facts.kind, facts.dtype}
                                                   : Widen(facts, facts);
   }
@@ -156,7 +160,7 @@ std::vector<Facts> Inference::Iterate(Graph body, std::vector<Facts>& carried, i
       stable = stable && widened == carried[i];
       carried[i] = std::move(widened);
     }
-    if (stable) return outputs;
+    if (stable || !may_retry) return outputs;
   }
 }
 

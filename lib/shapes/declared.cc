@@ -62,9 +62,10 @@ absl::flat_hash_set<std::string> FindAmbiguousNames(const GraphImpl& graph) {
   for (ValueImpl* input : graph.inputs) {
     const auto& shape = Value(input).declared_type().shape;
     if (!shape) continue;
+    absl::flat_hash_set<std::string> seen;
     for (const DeclaredType::Size& size : *shape) {
       const auto* name = std::get_if<std::string>(&size);
-      if (name && (IsPlaceholder(*name) || std::ranges::count(*shape, size) > 1)) {
+      if (name && (IsPlaceholder(*name) || !seen.insert(*name).second)) {
         ambiguous.insert(*name);
       }
     }

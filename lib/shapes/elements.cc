@@ -162,7 +162,10 @@ bool MixesTypes(const Site& site) {
 }
 
 Elements FindElements(const Site& site, const std::vector<Ints>& shapes, int output) {
-  if (IsView(site.node)) return site.in(0).elements;
+  if (IsView(site.node)) {
+    const Elements& viewed = site.in(0).elements;
+    return viewed && std::ssize(*viewed) == SizeOf(shapes[output]) ? viewed : Elements();
+  }
   if (auto picks = FindPicks(site.node, site.inputs, shapes, output)) return Move(site, *picks);
   Elements elements = Compute(site, shapes[output]);
   if (!elements || !FitsType(*elements, site.outputs[output].dtype)) return std::nullopt;

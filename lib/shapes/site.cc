@@ -73,7 +73,7 @@ const std::vector<Dim>& Site::elements(int input) const {
 
 int64_t Site::length(int input) const {
   const std::optional<int64_t> count = Product(shape(input)).constant();
-  if (!count || *count > kMaxElements) throw NotEnoughKnown();
+  if (!count || *count < 0 || *count > kMaxElements) throw NotEnoughKnown();
   return *count;
 }
 
@@ -173,6 +173,7 @@ std::string ApplyRules(Site& site) {
   } catch (const std::logic_error&) {
     // An attribute or a list too short for the rank.
     for (Facts& output : site.outputs) output = {.kind = output.kind, .dtype = output.dtype};
+  } catch (const std::bad_optional_access&) {  // NOLINT(bugprone-empty-catch): as NotEnoughKnown
   }
   return "";
 }

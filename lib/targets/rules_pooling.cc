@@ -71,7 +71,8 @@ Detail InferenceConflicts(Node pool, const Survey& /*unused*/) {
   const Value y = pool.output();
   if (pool.opset() >= 22) return std::nullopt;
   for (const Slide& slide : CeilModeSlides(pool)) {
-    if (!slide.size || !slide.MayStartInPadding() || y.rank() != pool.input(0).rank()) continue;
+    if (!slide.size || !slide.MayStartInPadding() || !y.rank() || y.rank() != pool.input(0).rank())
+      continue;
     const Dim size = (*y.shape())[slide.axis];
     for (const Use& use : y.uses()) {
       const bool broadcasts =
