@@ -55,7 +55,7 @@ std::optional<std::string> FindSignatureError(Node node, const Schema& schema) {
   for (const Attribute& attribute : node.attributes()) {
     const Schema::AttributeSpec* spec = schema.FindAttribute(attribute.name());
     // The standard leaves names with two leading underscores to tools.
-    if (!spec && attribute.name().starts_with("__")) continue;
+    if (!spec && attribute.name().starts_with("__") && !attribute.get<Graph>()) continue;
     if (!spec) return fmt::format("it cannot have an attribute '{}'", attribute.name());
     if (spec->data_index == attribute.data().index()) continue;
     return fmt::format("its attribute '{}' has the wrong type", attribute.name());

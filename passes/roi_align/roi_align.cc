@@ -23,7 +23,8 @@ bool IsEverywhere(Value value, double number) {
 Value WithoutHalfCellShift(Builder& b, Value boxes, float scale, int depth = 0) {
   constexpr int kMostCopies = 256;
   const Node step = boxes.producer();
-  if ((step.Is("Cast") || step.Is("Identity")) && depth < kMostCopies) {
+  if (step.Is("Cast") || step.Is("Identity")) {
+    Require(depth < kMostCopies, "its boxes pass through more than {} Casts", kMostCopies);
     const Value inner = WithoutHalfCellShift(b, step.input(0), scale, depth + 1);
     return inner == step.input(0) ? boxes : b.CastLike(inner, boxes);
   }

@@ -130,12 +130,12 @@ Outcome ArithmeticIntoConv(Node node, Builder& b) {
   return FuseIntoConv(conv, {Numbers(*channels, 1), *numbers}, b);
 }
 
-Outcome PadIntoConv(Node conv, Builder& /*unused*/) {
+bool AbsorbPad(Node conv) {
   const Node pad = conv.input(0).producer();
   if (!pad.Is("Pad") || pad.opset() < 2 || pad.input(3) ||
       pad.GetString("mode", "constant") != "constant" ||
       conv.GetString("auto_pad", "NOTSET") != "NOTSET") {
-    return NoMatch();
+    return false;
   }
   const std::optional<Ints> amounts = pad.GetIntsOrInput("pads", 1);
   const std::optional<double> fill =
@@ -144,17 +144,23 @@ Outcome PadIntoConv(Node conv, Builder& /*unused*/) {
   Ints pads = conv.GetInts("pads", Ints(std::max<int64_t>(2 * rank - 4, 0)));
   if (fill != 0 || !amounts || rank < 3 || std::ssize(*amounts) != 2 * rank ||
       std::ssize(pads) != 2 * rank - 4)
-    return NoMatch();
+    return false;
   auto own = pads.begin();
   for (int64_t i = 0; i < 2 * rank; ++i) {
     const int64_t amount = (*amounts)[i];
     const bool is_spatial = i % rank >= 2;
-    if (amount < 0 || amount > INT32_MAX || (!is_spatial && amount != 0)) return NoMatch();
-    if (is_spatial && __builtin_add_overflow(*own, amount, &*own)) return NoMatch();
+    if (amount < 0 || amount > INT32_MAX || (!is_spatial && amount != 0)) return false;
+    if (is_spatial && __builtin_add_overflow(*own, amount, &*own)) return false;
     own += is_spatial ? 1 : 0;
   }
   conv.SetInput(0, pad.input(0));
   conv.SetAttribute({"pads", pads});
+  return true;
+}
+
+Outcome PadIntoConv(Node conv, Builder& /*unused*/) {
+  if (!AbsorbPad(conv)) return NoMatch();
+  while (AbsorbPad(conv)) continue;
   return Updated();
 }
 

@@ -31,12 +31,13 @@ std::string Functions(int depth, int calls) {
   return text;
 }
 
-std::string NestedLoops(int depth) {
+// The innermost body returns `step` of a{0}.
+std::string NestedLoops(int depth, std::string step = "Concat <axis = 0> (a{0}, a{0})") {
   return "g (float[n] a0, int64 t) => (float[] o0) {" +
          Repeat(depth,
                 "o{0} = Loop(t, , a{0}) <body = b (int64 i{1}, bool c{1}, float[] a{1}) => (bool "
                 "c{1}, float[] o{1}) {{") +
-         fmt::format("o{0} = Concat <axis = 0> (a{0}, a{0})", depth) + Repeat(depth, "}}>") + "}";
+         fmt::format(fmt::runtime("o{0} = " + std::move(step)), depth) + Repeat(depth, "}}>") + "}";
 }
 
 // For every target the model is checked, shown and mended, and the result loads again. Returns the
@@ -101,6 +102,7 @@ TEST_CASE("what doubles at every step is not followed to the end", "[hostile]") 
                       "= Div(r{0}, p{0})") +
                "y = ConstantOfShape(p40) }",
            NestedLoops(30),
+           NestedLoops(30, "Cast <to = 7> (a{0})"),
            Functions(4, 2),
        }) {
     INFO(graph.substr(0, 120));
@@ -110,6 +112,15 @@ TEST_CASE("what doubles at every step is not followed to the end", "[hostile]") 
     REQUIRE(Mend(mended).ok());
     CHECK(ToBytes(mended)->size() < 8 * ToBytes(model)->size());
   }
+}
+
+TEST_CASE("a long chain of Pads is not taken for a rewrite without end", "[hostile]") {
+  Model model = Parse(17,
+                      "g (float[1, 1, n] v0) => (float[] y) <float[1, 1, 1] w = {2}, int64[6] p = "
+                      "{0, 0, 1, 0, 0, 0}> {" +
+                          Repeat(300, "v{1} = Pad(v{0}, p)") + "y = Conv(v300, w) }");
+  REQUIRE(Mend(model).ok());
+  CHECK(FindNodes(model, "Pad").empty());
 }
 
 struct Case {
@@ -143,6 +154,42 @@ constexpr auto kCases = std::to_array<Case>({
     {17, "g (uint8[3] x) => (float[] y) { y = RandomNormal <shape = [1]> (x) }", "RandomNormal"},
     // Coordinates without a last axis, in the computation of a size.
     {17, "g (float[n, m] x, int64 i, int64[1] v) => (float[] y) { s = Shape(x) t = ScatterND(s, i, v) y = Reshape(x, t) }", "ScatterND"},
+    // A constant with an axis too long to be tracked has elements, but no static shape.
+    {17, "g () => (int64 y) { c = Constant <value = int64[0, 1125899906842624] {}> () y = ReduceSum <keepdims = 0> (c) }", " for "},
+    // Strings have no width, so any number of them fitted the budget.
+    {17, "g () => (string[] y) <string[1] s = {\"a\"}, int64[1] n = {1000000000000}> { y = Expand(s, n) }", " for "},
+    // Empty coordinates never run out.
+    {17, "g (int64[1000000000000, 2] u) => (int64[2] y) <int64[2] d = {1, 2}, int64[1000000000000, 0] i = {}> { y = ScatterND(d, i, u) }", " for "},
+    // An empty first part of another rank decided the axis.
+    {17, "g () => (int64[2] y) <int64[0, 0, 0] e = {}, int64[2] d = {1, 2}> { y = Concat <axis = -1> (e, d) }", " for "},
+    // A scalar kept the three elements that it was squeezed from.
+    {17, "g (int64[3] x, int64 s, int64[1] a, bool c) => (int64 y) { y = If(c) <then_branch = t () => (int64 p) { p = Squeeze(x, a) }, else_branch = e () => (int64 q) { q = Neg(s) }> }", " for "},
+    // The number of axes wraps around.
+    {17, "g (float[2] x, int64[4294967295, 4294967296] a) => (float[] y) { y = Squeeze(x, a) }", " for "},
+    // A sequence has a shape, but no rank.
+    {17, "g (float[1, 1, 2] x) => (float[] y) { s = SequenceConstruct(x) y = MaxPool <kernel_shape = [1], strides = [2], ceil_mode = 1> (s) }", " for "},
+    // A branch returns an argument that the call omits.
+    {17, "g (bool c) => (float[] y) { y = prim.F(c) } <domain: \"prim\", opset_import: [\"\": 17]> F (k, w) => (r) { r = If(k) <then_branch = t () => (float[] w) {}, else_branch = e () => (float[] w) {}> }", " for "},
+    // A graph among the attributes that a lowering hands on to a new node.
+    {17, "g (float[1, 1, 3, 3] x, float[1, 1, 1, 1] w) => (float[] y) { y = com.microsoft.NhwcConv <pads = s () => (float[] z) { z = Neg(x) }> (x, w) }", " for "},
+    {13, "g (float[2, 2] x, float[2] s) => (float[] y) { y = LayerNormalization <operator = t () => (float[] z) { z = Neg(x) }> (x, s) }", " for "},
+    {17, "g (float[2] x, float s) => (uint8[] y) { y = com.microsoft.QuantizeLinear <operator = t () => (float[] z) { z = Neg(x) }> (x, s) }", " for "},
+    // A number of parts that is NaN.
+    {17, "g (float[4] x) => (float[] y) <float z = {0}> { c = Div(z, z) y = ATen <operator = \"tensor_split\"> (x, c) }", " for "},
+    // Missing inputs and branches, and numbers at the end of their range, in the general passes.
+    {17, "g (bool c) => (bool y) { o = If(c) y = OptionalHasElement(o) }", " for "},
+    {17, "g (float[n] x) => (int64 y) { s = SequenceErase() y = SequenceLength(s) }", " for "},
+    {17, "g (float[n, 2] x) => (float[] y) { s = SplitToSequence <keepdims = 0> (x) y = ConcatFromSequence <axis = -9223372036854775808> (s) }", " for "},
+    {17, "g (float[n] x, float[2] u) => (float[] y) <int64[2, 1] i = {9223372036854775807, 0}> { y = ScatterND(x, i, u) }", " for "},
+    {17, "g (float[1, 1, n] x) => (float[] y) <float[1, 1, 1] w = {2}, float k = {3}> { c = Conv <body = b () => (float[] r) { r = Neg(x) }> (x, w) y = Mul(c, k) }", " for "},
+    {17, "g () => (float[] y) <float[1125899906842624, 0] w = {}> { y = Transpose(w) }", " for "},
+    // A graph in an attribute that the standard leaves to tools.
+    {17, "g (float[1, 1, n] x) => (float[] y) <float[1, 1, 1] w = {2}, float k = {3}> { c = Conv <__body = b () => (float[] r) { r = Neg(x) }> (x, w) y = Mul(c, k) }", "cannot have an attribute"},
+    {17, "g (uint8[1, 1, 3] x, uint8[1, 1, 1] w) => (int32[] y) { y = ConvInteger <__foo = b () => (uint8[] r) { r = Identity(x) }> (x, w) }", "cannot have an attribute"},
+    // Bodies with too few inputs or outputs.
+    {17, "g (float[2] x) => (float[] y) { s = SequenceConstruct(x, x) m = SequenceMap <body = b () => () {}> (s) y = ConcatFromSequence <axis = 0> (m) }", " for "},
+    {17, "g (float[n, 2] x) => (float[] y) { s = SplitToSequence(x) m = SequenceMap <body = b (float[] p, float[] q) => () {}> (s) y = ConcatFromSequence <axis = 0> (m) }", " for "},
+    {17, "g (float[n, 2] x) => (float[] y) { y = Scan <num_scan_inputs = 3, scan_input_axes = [-1], body = b () => () {}> (x) }", " for "},
 });
 // clang-format on
 

@@ -11,7 +11,9 @@ def require_torch() -> None:
     try:
         import torch
     except ImportError as error:
-        raise ImportError(f"onnxmend.torch needs `pip install onnxmend[torch]` ({error})") from error
+        raise ImportError(
+            f"onnxmend.torch needs `pip install onnxmend[torch]` ({error})"
+        ) from error
     if torch_release() < OLDEST:
         raise ImportError(
             f"onnxmend.torch needs torch 1.13 or later, not {torch.__version__}; "
