@@ -61,9 +61,8 @@ class Results:
                 if result.race:
                     low, median, high = result.race
                     nodes = row["onnxmend"].nodes / result.nodes
-                    lines.append(
-                        f"| {name} | {peer} | {nodes:.2f} | {median:.2f} ({low:.2f} to {high:.2f}) |"
-                    )
+                    latency = f"{median:.2f} ({low:.2f} to {high:.2f})"
+                    lines.append(f"| {name} | {peer} | {nodes:.2f} | {latency} |")
         return "\n".join(lines)
 
     def as_markdown(self) -> str:

@@ -40,7 +40,7 @@ def pack(value: object) -> Packed:
 
 
 def pack_all(value: object) -> list[Packed]:
-    """A tensor is a list of one. A sequence is its items, and a map its keys and then its values."""
+    """A tensor is a list of one. A sequence is its items, and a map its keys, then its values."""
     if value is None:
         return []
     if isinstance(value, Mapping):

@@ -23,8 +23,9 @@ from pathlib import Path
 
 import onnx
 import onnx.parser
-import onnxmend
 import pytest
+
+import onnxmend
 from onnxmend.testing import assert_rewrites_to
 
 ROOT = Path(__file__).resolve().parents[2]

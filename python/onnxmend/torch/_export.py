@@ -7,7 +7,7 @@ import tempfile
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import onnx
 import torch
@@ -79,7 +79,7 @@ def export(
 
         traced = Path(folder, "traced.onnx")
         trace(model, calls[0], traced, names, list(outputs[0]), axes)
-        how = FixOptions(**options, external_data=external_data)
+        how = cast(FixOptions, {**options, "external_data": external_data})
         if verify:
             # The exporter leaves out an input that no output depends on.
             used = _read_input_names(traced)
