@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <system_error>
@@ -8,6 +9,7 @@
 
 #include "cli/monitor.h"
 #include "cli/streams.h"
+#include "lib/ir/storage.h"
 #include "lib/rewrite/foreign.h"
 #include "lib/targets/capabilities.h"
 
@@ -29,10 +31,12 @@ std::string ToJson(const Report& report, const Verified& verified) {
   return verified ? verified->ToJson(&report) : report.ToJson();
 }
 
-absl::Status WriteReport(const Request& request, const Report& report,
+absl::Status WriteReport(const Request& request, const Model& model, const Report& report,
                          const Verified& verified = {}) {
   if (request.report.empty()) return absl::OkStatus();
-  if (IsSamePath(request.report, request.input) || IsSamePath(request.report, request.output)) {
+  auto is_report = [&](const std::string& path) { return IsSamePath(request.report, path); };
+  if (is_report(request.input) || is_report(request.output) ||
+      std::ranges::any_of(model.impl().external_files, is_report)) {
     return absl::InvalidArgumentError(
         fmt::format("the report would overwrite the model '{}'", request.report));
   }
@@ -81,7 +85,8 @@ absl::StatusOr<ExitStatus> RunFix(const Request& request) {
   const absl::StatusOr<Report> report = MendAndVerify(*model, request, monitor, verified);
   if (!report.ok()) return report.status();
   // The model goes last, so that an error means that it was not written.
-  if (absl::Status status = WriteReport(request, *report, verified); !status.ok()) return status;
+  if (absl::Status status = WriteReport(request, *model, *report, verified); !status.ok())
+    return status;
   if (absl::Status status = verified ? Permit(*verified) : absl::OkStatus(); !status.ok()) {
     monitor.Finish();
     Conclude(request, *report, verified);
@@ -101,7 +106,7 @@ absl::StatusOr<ExitStatus> RunCheck(const Request& request) {
   if (!model.ok()) return model.status();
   const absl::StatusOr<Report> report = Check(*model, request.options, request.registry);
   if (!report.ok()) return report.status();
-  if (absl::Status status = WriteReport(request, *report); !status.ok()) return status;
+  if (absl::Status status = WriteReport(request, *model, *report); !status.ok()) return status;
   Request everything = request;
   everything.all = true;
   return Conclude(everything, *report);

@@ -243,7 +243,9 @@ int Run(int argc, const char* const* argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return ParseAndRun(argc, argv);
+    const int status = ParseAndRun(argc, argv);
+    if (status == kError || (std::fflush(stdout) == 0 && std::ferror(stdout) == 0)) return status;
+    return Fail("cannot write to standard output");
   } catch (const std::exception& error) {
     return Fail(error.what());
   }

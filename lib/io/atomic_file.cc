@@ -67,9 +67,13 @@ void WithFile(const fs::path& path, int flags, Action action) {
 
 }  // namespace
 
-fs::path TemporaryBeside(const fs::path& path) {
+std::string UniqueWord() {
   std::random_device random;
-  return path.parent_path() / fmt::format(".onnxmend-{:08x}{:08x}", random(), random());
+  return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+fs::path TemporaryBeside(const fs::path& path) {
+  return path.parent_path() / (".onnxmend-" + UniqueWord());
 }
 
 void WriteAtomically(const fs::path& path, const Message& content, Durability durability,
@@ -81,17 +85,16 @@ void WriteAtomically(const fs::path& path, const Message& content, Durability du
     return WithFile(path, 0, [&](int file) { WriteAll(file, content, progress); });
   }
 
-  const fs::path destination = exists ? fs::canonical(path) : path;
-  const fs::path temporary = TemporaryBeside(destination);
+  const fs::path temporary = TemporaryBeside(path);
   absl::Cleanup remove_temporary = [&] { unlink(temporary.c_str()); };
   WithFile(temporary, O_CREAT | O_EXCL, [&](int file) {
     if (exists) fchmod(file, old.st_mode & 0777);
     WriteAll(file, content, progress);
     if (durability == Durability::kSynced) Check(fsync(file) == 0);
   });
-  Check(rename(temporary.c_str(), destination.c_str()) == 0);
+  Check(rename(temporary.c_str(), path.c_str()) == 0);
   std::move(remove_temporary).Cancel();
-  if (durability == Durability::kSynced) SyncFolder(destination);
+  if (durability == Durability::kSynced) SyncFolder(path);
 }
 
 }  // namespace onnxmend

@@ -6,13 +6,14 @@
 
 namespace onnxmend {
 
-// A name beside `path` that no other writer uses.
+// For names that no other writer uses.
+std::string UniqueWord();
 std::filesystem::path TemporaryBeside(const std::filesystem::path& path);
 
 enum class Durability : uint8_t { kCached, kSynced };
 
-// Writes to a temporary name and renames it, so `path` is never seen half written. Follows a
-// symlink, and keeps the permissions of the file that it replaces. Throws std::system_error.
+// Writes to a temporary name and renames it, so `path` is never seen half written. Replaces a
+// symlink to a file, and keeps that file's permissions. Throws std::system_error.
 void WriteAtomically(const std::filesystem::path& path, const Message& content,
                      Durability durability, const std::function<void(size_t written)>& progress);
 

@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
+#include "lib/io/carried.h"
 #include "lib/io/fields.h"
 #include "lib/io/ordering.h"
 #include "lib/io/scope.h"
@@ -80,6 +81,7 @@ class Decoder {
   void ReadNodes(const std::vector<std::string_view>& messages, Scope& scope);
   NodeImpl* ReadNodeHead(std::string_view message, Scope& scope);
   Attribute ReadAttribute(std::string_view message, Scope& scope);
+  Field Carry(const Field& field, MessageKind parent);
 
   ModelImpl& model_;
   std::shared_ptr<const Buffer> buffer_;
@@ -87,6 +89,14 @@ class Decoder {
   // Of the function being read.
   Imports function_imports_;
 };
+
+// A field that can be written back as it is, wherever the model goes.
+Field Decoder::Carry(const Field& field, MessageKind parent) {
+  std::optional<std::string> whole = WithDataInside(field, parent, buffer_, files_);
+  if (!whole) return field;
+  return *Fields(
+      model_.buffers.emplace_back(std::make_shared<const Buffer>(*std::move(whole)))->bytes());
+}
 
 Attribute Decoder::ReadAttribute(std::string_view message, Scope& scope) {
   namespace f = field::attribute;
@@ -105,7 +115,7 @@ Attribute Decoder::ReadAttribute(std::string_view message, Scope& scope) {
     } else if (field.number == f::kGraphs) {
       throw FormatError("an attribute holds a list of graphs, which is not supported");
     } else {
-      encoded += field.whole;
+      encoded += Carry(field, MessageKind::kAttribute).whole;
       if (field.number == f::kType) declared_field = f::FieldOf(field.integer() & 0xFF);
       if (field.number >= f::kFloat && field.number <= f::kStrings) found_field = field.number;
       if (field.number == f::kReference && !field.bytes().empty()) {
@@ -239,7 +249,7 @@ GraphImpl* Decoder::ReadGraph(std::string_view message, Scope* outer) {
       declaration->value->declaration = declaration;
     } else if (field.number != f::kInitializer && field.number != f::kOutput &&
                field.number != f::kValueInfo) {
-      graph->encoded += field.whole;
+      graph->encoded += Carry(field, MessageKind::kGraph).whole;
     }
   }
   ReadWeights(message, scope);
@@ -286,7 +296,7 @@ Function Decoder::ReadFunction(std::string_view message) {
 void Decoder::ReadModel() {
   namespace f = field::model;
   std::optional<std::string_view> graph;
-  std::vector<std::string_view> functions;
+  std::vector<Field> functions;
   for (const Field& field : Fields(buffer_->bytes())) {
     if (field.number == f::kIrVersion && field.integer() != 0) {
       model_.ir_version = field.integer();
@@ -296,9 +306,9 @@ void Decoder::ReadModel() {
       if (graph) throw FormatError("the file holds two graphs, as if two models were concatenated");
       graph = field.bytes();
     } else if (field.number == f::kFunctions) {
-      functions.push_back(field.bytes());
+      functions.push_back(field);
     } else {
-      model_.encoded += field.whole;
+      model_.encoded += Carry(field, MessageKind::kModel).whole;
       if (field.number == f::kProducerName) model_.producer_name = field.bytes();
       if (field.number == f::kProducerVersion) model_.producer_version = field.bytes();
       if (field.number == f::kTrainingInfo) model_.has_training_info = true;
@@ -310,7 +320,10 @@ void Decoder::ReadModel() {
     throw FormatError("the model imports no opset: the file is truncated or was written wrongly");
   }
   model_.graph = ReadGraph(*graph, nullptr);
-  for (std::string_view function : functions) model_.functions.push_back(ReadFunction(function));
+  for (const Field& function : functions) {
+    model_.functions.push_back(ReadFunction(function.bytes()));
+    model_.functions.back().encoded = Carry(function, MessageKind::kModel).bytes();
+  }
   IndexFunctions(model_);
   CheckCalls(model_);
   model_.external_files = files_.paths();

@@ -7,6 +7,9 @@ namespace model {
 constexpr int kIrVersion = 1, kProducerName = 2, kProducerVersion = 3, kGraph = 7, kOpsetImport = 8,
               kTrainingInfo = 20, kFunctions = 25;
 }
+namespace training {
+constexpr int kInitialization = 1, kAlgorithm = 2;
+}
 namespace opset {
 constexpr int kDomain = 1, kVersion = 2;
 }
@@ -27,7 +30,8 @@ constexpr int kInput = 1, kOutput = 2, kName = 3, kOpType = 4, kAttribute = 5, k
 }
 namespace attribute {
 constexpr int kName = 1, kFloat = 2, kInt = 3, kString = 4, kTensor = 5, kGraph = 6, kFloats = 7,
-              kInts = 8, kStrings = 9, kGraphs = 11, kTypeProto = 14, kType = 20, kReference = 21;
+              kInts = 8, kStrings = 9, kTensors = 10, kGraphs = 11, kTypeProto = 14, kType = 20,
+              kReference = 21, kSparseTensor = 22, kSparseTensors = 23;
 
 // AttributeProto.AttributeType numbers a kind one below the field that holds it.
 constexpr int TypeOf(int field) { return field - 1; }
@@ -39,7 +43,7 @@ constexpr int kDims = 1, kDataType = 2, kFloatData = 4, kInt32Data = 5, kStringD
               kDocString = 12, kExternalData = 13, kDataLocation = 14;
 }
 namespace sparse_tensor {
-constexpr int kValues = 1;
+constexpr int kValues = 1, kIndices = 2;
 }
 namespace entry {
 constexpr int kKey = 1, kValue = 2;

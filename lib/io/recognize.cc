@@ -30,7 +30,7 @@ struct Magic {
 constexpr std::string_view kPickle = "a Python pickle, such as an old PyTorch checkpoint";
 constexpr std::string_view kUtf16 = "text in UTF-16; save it as UTF-8";
 
-constexpr std::array<Magic, 21> kBinaryFormats = {{
+constexpr std::array<Magic, 22> kBinaryFormats = {{
     {0, "PK\x03\x04", "a zip archive or a PyTorch checkpoint"},
     {0, "\x80\x02", kPickle},
     {0, "\x80\x04", kPickle},
@@ -44,6 +44,7 @@ constexpr std::array<Magic, 21> kBinaryFormats = {{
     {257, "ustar", "a tar archive"},
     {0, "ftrt", "a TensorRT engine"},
     {0, "ptrt", "a TensorRT engine"},
+    {2, "\0\0{\""sv, "a file with a JSON header, such as a TensorRT engine from Ultralytics"},
     {4, "ORTM", "a model in ONNX Runtime's own format"},
     {4, "TFL3", "a TensorFlow Lite model"},
     {0, "GGUF", "a GGUF model"},

@@ -21,6 +21,11 @@ bool IsSameFile(const fs::path& a, const fs::path& b) {
   return fs::equivalent(a, b, missing);
 }
 
+bool HoldsWeightsOf(const ModelImpl& model, const fs::path& path) {
+  return std::ranges::any_of(model.external_files,
+                             [&](const fs::path& file) { return IsSameFile(file, path); });
+}
+
 bool IsStream(const fs::path& path) {
   std::error_code missing;
   return fs::is_other(path, missing);
@@ -34,6 +39,16 @@ void CheckSize(const Message& message) {
   }
 }
 
+void ReplaceByCopy(const fs::path& old, const fs::path& source) {
+  std::error_code ignored;
+  fs::permissions(source, fs::status(old).permissions(), ignored);
+  std::error_code no_links;
+  const fs::path link = TemporaryBeside(old);
+  fs::create_hard_link(source, link, no_links);
+  if (no_links) fs::copy_file(source, link);
+  fs::rename(link, old);
+}
+
 class Saver {
  public:
   Saver(const ModelImpl& model, fs::path path, const SaveOptions& options)
@@ -41,11 +56,14 @@ class Saver {
         options_(options),
         path_(std::move(path)),
         replaces_source_(IsSameFile(path_, model.source_path)),
-        durability_(replaces_source_ ? Durability::kSynced : Durability::kCached) {}
+        durability_(replaces_source_ ? Durability::kSynced : Durability::kCached) {
+    if (HoldsWeightsOf(model, path_)) throw FormatError("it holds the weights of the input");
+  }
 
+  // Of a model without a data file. It goes through a symlink.
   void Write(const Message& message) const {
     CheckSize(message);
-    WriteFile(path_, message);
+    WriteFile(fs::is_regular_file(path_) ? fs::canonical(path_) : path_, message);
   }
 
   void WriteBinary() const {
@@ -66,16 +84,18 @@ class Saver {
     if (!fs::exists(data)) return WriteWithNewData(message, sink, data);
 
     // Two files cannot be replaced at once, and the old model needs the old data. So a model that
-    // names a temporary copy stands in while the data file is swapped.
-    const fs::path interim_data = TemporaryBeside(path_);
+    // names another copy stands in while the data file is swapped.
+    fs::path interim_data = path_;
+    interim_data += fmt::format(".{}.data", UniqueWord());
     ExternalSink interim_sink{interim_data.filename().string(), sink.takes_all};
     WriteWithNewData(EncodeModel(model_, &interim_sink), interim_sink, interim_data);
-    std::error_code no_links;
-    const fs::path link = TemporaryBeside(path_);
-    fs::create_hard_link(interim_data, link, no_links);
-    if (no_links) fs::copy_file(interim_data, link);
-    fs::rename(link, data);
-    Write(message);
+    try {
+      ReplaceByCopy(data, interim_data);
+      WriteFile(path_, message);
+    } catch (const std::system_error& error) {
+      throw FormatError(fmt::format("{}; the new model is whole, but has its weights in '{}'",
+                                    error.code().message(), interim_data.string()));
+    }
     fs::remove(interim_data);
   }
 
@@ -91,11 +111,12 @@ class Saver {
     for (int attempt = 0;; ++attempt) {
       fs::path data = path_;
       data += attempt == 0 ? ".data" : fmt::format(".{}.data", attempt);
-      auto is_data = [&](const fs::path& file) { return IsSameFile(file, data); };
-      if (replaces_source_ || std::ranges::none_of(model_.external_files, is_data)) return data;
+      if ((replaces_source_ && !fs::is_symlink(path_)) || !HoldsWeightsOf(model_, data))
+        return data;
     }
   }
 
+  // This replaces a symlink: its target would have new offsets beside its old data.
   void WriteWithNewData(const Message& message, const ExternalSink& sink,
                         const fs::path& data) const {
     CheckSize(message);
@@ -104,7 +125,7 @@ class Saver {
       std::error_code ignored;
       fs::remove(data, ignored);
     };
-    Write(message);
+    WriteFile(path_, message);
     std::move(remove_data).Cancel();
   }
 
@@ -164,7 +185,12 @@ absl::StatusOr<std::string> ToBytes(const Model& model) {
 absl::StatusOr<std::string> ToText(const Model& model) {
   const absl::StatusOr<std::string> bytes = ToBytes(model);
   if (!bytes.ok()) return bytes.status();
-  return WithoutExceptions([&] { return BinaryToText(*bytes); });
+  absl::StatusOr<std::string> text = WithoutExceptions([&] { return BinaryToText(*bytes); });
+  // ONNX's printer leaves out what it cannot write, and says nothing.
+  const absl::Status reread = text.ok() ? FromText(*text).status() : absl::OkStatus();
+  if (reread.ok()) return text;
+  return absl::UnimplementedError("the model has no text form that loads again: " +
+                                  std::string(reread.message()));
 }
 
 }  // namespace onnxmend

@@ -1,19 +1,14 @@
 #include "onnxmend/weights.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include <absl/hash/hash.h>
 
-#include "lib/ir/fingerprint.h"
 #include "lib/ir/tensor_impl.h"
+#include "lib/ir/weight_queries.h"
 
 namespace onnxmend {
-namespace {
-
-// Below this size, a tensor costs less than the recipe for it.
-constexpr int64_t kSmallestDerived = 4096;
-
-}  // namespace
 
 std::string Derivation::Compute() const {
   const TensorImpl& from = source.impl();
@@ -48,6 +43,20 @@ Tensor Derive(const Tensor& source, DType dtype, Ints shape,
   impl->external = source.impl().external;
   impl->derivation = std::make_shared<Derivation>(source, std::move(transform), size);
   return Tensor(std::move(impl));
+}
+
+int64_t StoredSize(const Tensor& tensor) {
+  const TensorImpl& impl = tensor.impl();
+  if (impl.encoded.empty() || impl.external) return ByteSize(tensor);
+  int64_t size = 0;
+  for (const std::string_view field : impl.encoded) size += std::ssize(field);
+  // A short list is counted in full, so that its encoding does not decide what is folded.
+  return ByteSize(tensor) < kSmallestDerived ? ByteSize(tensor) : std::min(size, ByteSize(tensor));
+}
+
+int TimesDerived(const Tensor& tensor) {
+  const Derivation* derivation = tensor.impl().derivation.get();
+  return derivation ? 1 + TimesDerived(derivation->source) : 0;
 }
 
 uint64_t Fingerprint(const Tensor& tensor) {

@@ -185,7 +185,8 @@ int64_t UpperBound(Dim dim) { return dim.expr() ? -Lower(-dim, kEffort) : *dim.c
 bool ProvenAtLeast(Dim a, Dim b) {
   if (a.constant() && b.constant()) return *a.constant() >= *b.constant();
   // Against a constant, a difference could overflow: think of Slice's "to the end".
-  if (b.constant()) return LowerBound(a) >= std::max(*b.constant(), -kInfinity);
+  if (b == -kInfinity) return LowerBound(a) > -kInfinity;
+  if (b.constant()) return LowerBound(a) >= *b.constant();
   if (a.constant()) return UpperBound(b) <= *a.constant();
   return LowerBound(a - b) >= 0;
 }

@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "lib/ir/weight_queries.h"
 #include "onnxmend/analysis.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
@@ -13,6 +14,8 @@ namespace {
 
 // What a fold gets for nothing: enough for shapes and index lists, and no weights.
 constexpr int64_t kFreeBytes = 512;
+// About what a node takes besides its names: attributes, and its result's type.
+constexpr int64_t kNodeBytes = 64;
 // Beyond this, a result is not worth holding in memory.
 constexpr int64_t kLargestResult = 1 << 20;
 
@@ -22,13 +25,30 @@ int64_t BytesFreed(Node node) {
   for (Value input : node.inputs()) {
     bytes += std::ssize(input.name());
     if (input.is_literal() && input.constant() && input.use_count() == 1)
-      bytes += ByteSize(*input.constant());
+      bytes += StoredSize(*input.constant());
   }
   return bytes;
 }
 
 bool IsRepetition(Node node) {
   return node.Is("ConstantOfShape") || node.Is("Expand") || node.Is("Range") || node.Is("Tile");
+}
+
+// Floats that the model computes with, which the node holds in a shorter form.
+bool MakesWeight(Node node) {
+  if (!(IsRepetition(node) || node.Is("Cast")) || !IsFloat(node.output().dtype())) return false;
+  return std::ranges::any_of(node.output().uses(), [](const Use& use) {
+    return std::ranges::any_of(use.node.inputs(), [](Value v) { return v && !v.constant(); });
+  });
+}
+
+// fold-weights does that as the file is written.
+bool TransposesWeight(Node node) {
+  const Value input = node.input(0);
+  return node.Is("Transpose") && input.is_literal() && input.use_count() == 1 &&
+         input.rank() == 2 &&
+         (input.dtype() == DType::kFloat32 || input.dtype() == DType::kFloat16) &&
+         input.constant() && ByteSize(*input.constant()) >= kSmallestDerived;
 }
 
 class Folder {
@@ -68,16 +88,18 @@ class Folder {
     if (!reads_constants && !node.output().constant()) return NoMatch();
     // Another name for a weight costs nothing.
     if (node.Is("Identity") && node.input(0).is_literal()) return node.input(0);
+    if (TransposesWeight(node)) return NoMatch();
 
     const int64_t freed = BytesFreed(node);
     const int64_t budget = freed + kFreeBytes + (MaySpend(node) ? std::max<int64_t>(saved_, 0) : 0);
+    const int64_t limit = MakesWeight(node) ? freed + kNodeBytes : std::max(budget, 4 * kFreeBytes);
     std::vector<Tensor> results;
     int64_t made = 0;
     for (Value output : node.outputs()) {
       std::optional<Tensor> result =
           EvaluateConstant(output, std::min(budget - made, kLargestResult));
       if (result) made += ByteSize(*result);
-      if (!result || made > std::max(budget, 4 * kFreeBytes)) {
+      if (!result || made > limit) {
         wanted_more_ = true;
         return NoMatch();
       }

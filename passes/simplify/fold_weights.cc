@@ -4,7 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "lib/ir/fingerprint.h"
+#include "lib/ir/weight_queries.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
 
@@ -21,8 +21,11 @@ const Tensor* OwnWeight(Node node) {
 // As initializers, equal constants can be merged.
 Outcome ConstantNode(Node node, Builder& b) {
   const Value value = node.output();
-  return value.constant() && !value.is_output() ? Outcome(b.Constant(*value.constant()))
-                                                : NoMatch();
+  if (!value.constant() || value.is_output()) return NoMatch();
+  // A list of integers may take eight times less room than a tensor.
+  if (node.FindAttribute("value_ints") && ByteSize(*value.constant()) >= kSmallestDerived)
+    return NoMatch();
+  return b.Constant(*value.constant());
 }
 
 template <size_t kWidth>
@@ -42,12 +45,10 @@ std::string Transposed(std::string_view bytes, int64_t rows, int64_t columns) {
 }
 
 Outcome TransposedMatrix(Node node, Builder& b) {
-  // Source and result are both in memory while one is written.
-  constexpr int64_t kLargestTransposed = int64_t{64} << 20;
   const Tensor* weight = OwnWeight(node);
   if (!weight || weight->shape().size() != 2 || node.GetInts("perm", {1, 0}) != Ints{1, 0} ||
       !IsFloat(weight->dtype()) || BitWidth(weight->dtype()) > 32 ||
-      ByteSize(*weight) > kLargestTransposed) {
+      ByteSize(*weight) > kLargestDerived) {
     return NoMatch();
   }
   const int64_t rows = weight->shape()[0];

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "lib/ir/weight_queries.h"
 #include "lib/schema/schema.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
@@ -58,17 +59,26 @@ Tensor ScaleChannels(const Tensor& weight, int64_t axis, const Numbers& scale) {
   });
 }
 
+// Small enough that no product overflows, and not NaN.
+bool AreTame(const Numbers& numbers) {
+  return std::ranges::all_of(numbers, [](double number) { return std::abs(number) < 1e6; });
+}
+
+bool MayScale(Value weight) {
+  // A shared weight, or a view of one, would be in the file twice.
+  if (!weight.is_literal() || weight.use_count() > 1) return false;
+  const Tensor& tensor = *weight.constant();
+  if (ByteSize(tensor) < kSmallestDerived) return AreTame(tensor.floats());
+  // It is not read, but after four tame factors only a weight above 1e14 overflows.
+  return ByteSize(tensor) <= kLargestDerived && TimesDerived(tensor) < 4;
+}
+
 Outcome FuseIntoConv(Node conv, const Affine& affine, Builder& b) {
-  // Within this, only a weight above 1e32 could overflow; it also rules out NaN.
-  constexpr double kLargestFactor = 1e6;
-  auto is_tame = [](double number) { return std::abs(number) < kLargestFactor; };
-  if (!std::ranges::all_of(affine.scale, is_tame) || !std::ranges::all_of(affine.shift, is_tame))
-    return NoMatch();
+  if (!AreTame(affine.scale) || !AreTame(affine.shift)) return NoMatch();
   const size_t channels = affine.scale.size();
   Value weight = conv.input(1);
   if (affine.scale != Numbers(channels, 1)) {
-    // A shared weight would be in the file twice.
-    if (weight.use_count() > 1) return NoMatch();
+    if (!MayScale(weight)) return NoMatch();
     weight = b.Constant(ScaleChannels(*weight.constant(), conv.Is("Conv") ? 0 : 1, affine.scale));
   }
   Numbers bias = conv.input(2) ? conv.input(2).constant()->floats() : Numbers(channels, 0);
@@ -126,7 +136,8 @@ Outcome ArithmeticIntoConv(Node node, Builder& b) {
   if (node.Is("Mul") || node.Is("Div"))
     return FuseIntoConv(conv, {*numbers, Numbers(*channels, 0)}, b);
   // A bias in place of one number would make the file larger.
-  if (!conv.input(2) && operand.constant()->size() < *channels) return NoMatch();
+  const bool replaces_bias = conv.input(2) && conv.input(2).use_count() == 1;
+  if (!replaces_bias && operand.constant()->size() < *channels) return NoMatch();
   return FuseIntoConv(conv, {Numbers(*channels, 1), *numbers}, b);
 }
 

@@ -42,6 +42,7 @@ TEST_CASE("another kind of file is told what it is", "[cli][files]") {
       {"\x1F\x8B\x08", "gzip"},
       {"model.onnx" + std::string(247, '\0') + "ustar", "tar archive"},
       {"ftrt\0\0\0\0"s, "TensorRT engine"},
+      {"\x07\0\0\0{\"a\":1}ftrt"s, "TensorRT engine"},
       {"\x10\x01\0\0\0\0\0\0{\"w\":"s, "safetensors"},
       {"\xFF\xFE<\0"s, "UTF-16"},
       {"<ir_version: 8> g (" + std::string(100000, '('), "nests too deep"},

@@ -3,6 +3,7 @@
 #include <google/protobuf/util/message_differencer.h>
 #include <onnx/onnx_pb.h>
 
+#include "onnxmend/weights.h"
 #include "tests/support/files.h"
 #include "tests/support/testing.h"
 
@@ -157,6 +158,94 @@ TEST_CASE("external data is read, and written beside the output", "[io]") {
   CHECK(FirstWeight(scratch / output) == std::vector<double>{3, 4});
   CHECK(FirstWeight(scratch / "in.onnx") == std::vector<double>{3, 4});
   for (const std::string& name : scratch.List()) CHECK_FALSE(name.starts_with('.'));
+}
+
+TEST_CASE("external data in functions and sparse weights comes along", "[io]") {
+  const Scratch scratch;
+  WriteFile(scratch / "w.bin", kWeights);
+  const bool is_sparse = GENERATE(false, true);
+  auto place = [&](onnx::ModelProto& proto) {
+    if (!is_sparse)
+      return proto.mutable_functions(0)->mutable_node(0)->mutable_attribute(0)->mutable_t();
+    if (proto.graph().sparse_initializer_size() == 0)
+      proto.mutable_graph()->add_sparse_initializer();
+    return proto.mutable_graph()->mutable_sparse_initializer(0)->mutable_values();
+  };
+  auto load = [&](const std::string& location) {
+    onnx::ModelProto proto = Sample();
+    *place(proto) = WithExternalWeight(location).graph().initializer(0);
+    place(proto)->set_name("carried");
+    WriteFile(scratch / "m.onnx", proto.SerializeAsString());
+    return Load(scratch / "m.onnx");
+  };
+  onnx::ModelProto saved = ToProto(ToBytes(load("w.bin").value()).value());
+  CHECK(place(saved)->raw_data() == kWeights.substr(4));
+  CHECK(place(saved)->name() == "carried");
+  CHECK(place(saved)->external_data_size() == 0);
+  CHECK(load("../w.bin").status().message().ends_with("lies outside the model's folder"));
+}
+
+TEST_CASE("saving spares the weights of other models", "[io]") {
+  const Scratch scratch;
+  for (const char* folder : {"real", "link"}) fs::create_directory(scratch / folder);
+  WriteFile(scratch / "real/m.onnx", WithExternalWeight("m.onnx.data").SerializeAsString());
+  WriteFile(scratch / "real/m.onnx.data", kWeights);
+  fs::create_symlink(scratch / "real/m.onnx", scratch / "link/m.onnx");
+
+  const Model model = Load(scratch / "link/m.onnx").value();
+  CHECK(Save(model, scratch / "real/m.onnx.data").message().ends_with("weights of the input"));
+  REQUIRE(Save(model, scratch / "link/m.onnx").ok());
+  CHECK(FirstWeight(scratch / "link/m.onnx") == std::vector<double>{3, 4});
+  CHECK(FirstWeight(scratch / "real/m.onnx") == std::vector<double>{3, 4});
+  CHECK(RunCommand({"check", scratch / "real/m.onnx", "--report", scratch / "real/m.onnx.data"})
+            .status == 2);
+
+  fs::permissions(scratch / "real/m.onnx.data", fs::perms::owner_read);
+  REQUIRE(Save(Load(scratch / "real/m.onnx").value(), scratch / "real/m.onnx").ok());
+  CHECK(fs::status(scratch / "real/m.onnx.data").permissions() == fs::perms::owner_read);
+}
+
+TEST_CASE("text keeps weights of every type, or is refused", "[io]") {
+  const Model model = Parse(21, "g () => (y) { y = Constant <value = float {0}> () }");
+  const Node node = model.graph().nodes()[0];
+  using enum DType;
+  for (const DType dtype :
+       {kFloat16, kBFloat16, kFloat64, kInt8, kUint8, kInt16, kUint16, kUint32, kUint64, kBool}) {
+    INFO(Name(dtype));
+    const Tensor weight = Floats({3}, {IsUnsigned(dtype) ? 200.0 : -100.0, 0, 1}).Cast(dtype);
+    node.SetAttribute({"value", weight});
+    CHECK(FromText(ToText(model).value())->graph().outputs()[0].constant() == weight);
+  }
+  node.SetAttribute({"value", Floats({1}, {1e-42})});
+  CHECK_FALSE(ToText(model).ok());
+
+  const Model whole = Parse(17, "g (float[1] x) => (float[1] y) { y = Elu <alpha = 2.0> (x) }");
+  CHECK(CheckerComplaint(FromText(ToText(whole).value()).value()).empty());
+}
+
+TEST_CASE("weights that grow past 2 GiB go to external data by themselves", "[io]") {
+  constexpr int64_t kBytes = 1 << 26;
+  constexpr char kWeightCount = 33;
+  std::string body;
+  for (int i = 0; i < kWeightCount; ++i)
+    body += fmt::format("w{} = Constant <value = uint8 {{0}}> () ", i);
+  const Model model = Parse(17, "g () => (uint8[n] w0) {" + body + "}");
+  char fill = 0;
+  for (const Node node : model.graph().nodes()) {
+    auto make = [fill = ++fill](std::string_view) { return std::string(kBytes, fill); };
+    node.SetAttribute({"value", Derive(Floats({1}, {0}), DType::kUint8, {kBytes}, make)});
+  }
+
+  const Scratch scratch;
+  const fs::path path = scratch / "m.onnx";
+  CHECK(absl::IsOutOfRange(Save(model, path, {.weights = WeightLayout::kSingleFile})));
+  CHECK(scratch.List().empty());
+  REQUIRE(Save(model, path).ok());
+  CHECK(fs::file_size(scratch / "m.onnx.data") == kBytes * kWeightCount);
+  CHECK(ToProto(ReadFile(path)).graph().node(0).attribute(0).t().data_location() ==
+        onnx::TensorProto::EXTERNAL);
+  const Model loaded = Load(path).value();
+  CHECK(loaded.graph().nodes().back().output(0).constant()->bytes().back() == kWeightCount);
 }
 
 TEST_CASE("external data must lie in the model's folder, whole", "[io]") {

@@ -120,6 +120,7 @@ TEST_CASE("a convolution takes in what surrounds it, where that is exact", "[sim
       {"c = Conv <pads = [1, 1, 1, 1]> (x, w) d = Mul(c, k) r = Add(c, d)", "Conv Mul Add"},
       {"c = Conv <pads = [1, 1, 1, 1]> (x, w) d = Conv <pads = [1, 1, 1, 1]> (c, w) r = Mul(d, k)",
        "Conv Conv Mul"},
+      {"c = Conv <pads = [1, 1, 1, 1]> (x, w, a) d = Add(c, half) r = Add(d, a)", "Conv Add Add"},
       // As many numbers as channels, but along the width.
       {"c = Conv <pads = [1, 1, 1, 1]> (x, w) r = Mul(c, a)", "Conv Mul"},
       {"f = Reshape(x, rows) p = MatMul(f, q) r = Add(a, p)", "Reshape Gemm"},
@@ -138,6 +139,43 @@ TEST_CASE("a convolution takes in what surrounds it, where that is exact", "[sim
   CHECK(OpTypes(mended.model) == left + " Neg");
   // Sums of a hundred products, scaled by up to sixteen, are rounded in another order.
   CheckSameOutputs(model, mended.model, kSizes, {}, 1e-4);
+}
+
+TEST_CASE("repeated scaling does not overflow a weight", "[simplify]") {
+  const int64_t channels = GENERATE(1, 32);
+  std::string nodes = "c0 = Conv(x, w)";
+  for (int i = 0; i < 9; ++i) nodes += fmt::format(" c{} = Mul(c{}, k)", i + 1, i);
+  const Model model = Parse(
+      17, fmt::format("g (float[1, {}, 1, 1] x) => (float[] c9) <{}, float k = {{1e5}}> {{ {} }}",
+                      channels, Weight("w", {channels, channels, 1, 1}), nodes));
+  Model mended = model.Clone();
+  REQUIRE(Mend(mended).ok());
+  CheckSameOutputs(model, mended, {{}},
+                   {{"x", Floats({1, channels, 1, 1}, std::vector<double>(channels))}});
+}
+
+TEST_CASE("no fold or fusion makes the file larger", "[simplify]") {
+  const std::string nodes =
+      GENERATE("v = Unsqueeze(w, axes) c = Conv(x, v) r = Mul(c, half) z = MatMul(r, w)",
+               "v = Unsqueeze(small, axes) r = Gather(v, i) z = Cast <to = 1> (r)",
+               "c = ConstantOfShape <value = float[1] {3}> (sizes) z = Add(x, c)",
+               "c = Cast <to = 1> (narrow) z = Add(x, c)");
+  INFO(nodes);
+  auto ones = [](size_t count) { return fmt::to_string(fmt::join(Ints(count, 1), ", ")); };
+  const Model model = Parse(17, fmt::format(R"(g (float[n, 64, m, 64] x, int64[n] i) => (float[] z)
+      <{}, int64[64, 64] small = {{{}}}, float16[4, 64] narrow = {{{}}}, float half = {{0.5}},
+       int64[2] axes = {{2, 3}}, int64[2] sizes = {{4, 64}}> {{ {} }})",
+                                            Weight("w", {64, 64}), ones(4096), ones(256), nodes));
+  auto size = [&](const Options& options) {
+    return ToBytes(MendCopy(model, options).model).value().size();
+  };
+  CHECK(size({}) <= size({.skip = {"fold-constants", "fold-weights", "fuse-layers"}}));
+}
+
+TEST_CASE("no integer is taken to be above the second smallest", "[simplify]") {
+  const Model model = Parse(17, R"(g (int64[1] a) => (bool[1] y)
+      <int64[1] k = {-9223372036854775807}> { y = Less(a, k) })");
+  CheckSameOutputs(model, Repair(model).model, {{}}, {{"a", Int64s({1}, {INT64_MIN})}});
 }
 
 TEST_CASE("equal weights are kept once", "[simplify]") {
