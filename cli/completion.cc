@@ -97,8 +97,10 @@ std::string ForFish(const std::vector<Subcommand>& subcommands) {
 
 std::string CompletionScript(std::string_view shell, const std::vector<Subcommand>& subcommands) {
   if (shell == "fish") return ForFish(subcommands);
-  return (shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n" : "") +
-         ForBash(subcommands);
+  const std::string for_zsh =
+      "(( $+functions[compdef] )) || { autoload -U compinit && compinit; }\n"
+      "autoload -U +X bashcompinit && bashcompinit\n";
+  return (shell == "zsh" ? for_zsh : "") + ForBash(subcommands);
 }
 
 }  // namespace onnxmend::cli

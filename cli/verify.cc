@@ -36,6 +36,8 @@ absl::StatusOr<Verification> Verifier::Against(const Model& other) const {
 absl::Status Permit(const Verification& verification) {
   if (verification.verdict == Verdict::kCannotTell)
     fmt::print(stderr, "onnxmend: not verified. {}\n", Printable(verification.summary));
+  if (verification.verdict == Verdict::kEqual && !verification.complete)
+    fmt::print(stderr, "onnxmend: verified only in part; --expect covers every pass.\n");
   if (verification.verdict != Verdict::kDifferent) return absl::OkStatus();
   return absl::AbortedError(fmt::format(
       "no model was written. {}{}", verification.summary,

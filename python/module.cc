@@ -9,6 +9,7 @@
 
 #include "cli/grammar.h"
 #include "lib/embed/options_json.h"
+#include "lib/verify/read_samples.h"
 #include "python/runner.h"
 
 namespace onnxmend::python {
@@ -80,8 +81,9 @@ Texts Compare(const Model& first, const Model& second, nb::object open, const nb
               std::vector<std::string> input_shapes, const std::optional<std::string>& repair) {
   VerifyOptions options{atol, rtol, {}, seed, std::move(input_shapes)};
   for (nb::handle sample : samples) {
-    options.samples.push_back({fmt::format("sample {}", options.samples.size()),
-                               ToInputs(sample[0]), ToOutputs(sample[1])});
+    const Sample given = {fmt::format("sample {}", options.samples.size()), ToInputs(sample[0]),
+                          ToOutputs(sample[1])};
+    options.samples.push_back(ValueOf(FitSample(first, given)));
   }
   PythonRunner runner(std::move(open));
   absl::StatusOr<Verification> result;

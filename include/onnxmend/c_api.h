@@ -1,5 +1,6 @@
 /* Bytes in; bytes and a JSON report out. For other languages, and for hosts whose protobuf or C++
- * library is not ours. Any thread may call it. It never throws, aborts or prints.
+ * library is not ours. Any thread with 1 MiB of stack may call it. It never throws, aborts or
+ * prints.
  *
  *   onnxmend_result* result = onnxmend_fix(bytes, size, "{\"target\": \"tensorrt\"}");
  *   if (onnxmend_status(result) != ONNXMEND_ERROR)

@@ -35,7 +35,7 @@ struct Options {
   // If set, only these passes run.
   std::optional<std::vector<std::string>> passes;
   std::vector<std::string> skip;
-  // Checks the IR after each pass, which a debug build of the library always does.
+  // Internal. Checks the IR after each pass, which a debug build of the library always does.
   bool check_ir = false;
 
   bool Assumes(std::string_view name) const;

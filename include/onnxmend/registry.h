@@ -20,7 +20,7 @@ struct TargetRule {
   std::string id;
   std::string title;
   Severity severity = Severity::kRefused;
-  // As in Pattern: standard operators, or none for every node.
+  // "Conv", or for a foreign one also "acme::Snake". None stands for every node.
   std::vector<std::string> op_types;
   // What is wrong with the node on the options' target, or nothing. Declining counts as nothing.
   std::function<std::optional<std::string>(Node, const Options&)> check;

@@ -74,8 +74,11 @@ struct Comparison {
 
 struct Verification {
   Verdict verdict = Verdict::kCannotTell;
+  // False if the verdict leaves some of a repair's passes unchecked; the notes say which.
+  bool complete = true;
   // The verdict and its cause, in a sentence.
   std::string summary;
+  // The loosest that any output has.
   double atol = 0;
   double rtol = 0;
   std::vector<Comparison> comparisons;

@@ -1,4 +1,8 @@
+#include <algorithm>
+
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 
 #include "onnxmend/mend.h"
 #include "passes/foreign/arguments.h"
@@ -8,8 +12,22 @@ namespace {
 
 bool IsCalled(Node node, std::string_view name) {
   const std::string_view domain = node.domain().empty() ? "ai.onnx" : node.domain();
-  return name == node.op_type() || name == QualifiedName(node) ||
-         name == fmt::format("{}::{}", domain, node.op_type());
+  const std::string qualified = QualifiedName(node);
+  const std::string in_domain = fmt::format("{}::{}", domain, node.op_type());
+  const size_t colon = qualified.rfind(':');
+  // Generous, since a spelling that matches nothing makes an assert pass.
+  const std::vector<std::string> spellings = {
+      std::string(node.op_type()),
+      qualified,
+      in_domain,
+      absl::StrReplaceAll(qualified, {{"::", "."}}),
+      absl::StrReplaceAll(in_domain, {{"::", "."}}),
+      colon == std::string::npos ? qualified : qualified.substr(colon + 1),
+      node.domain().empty() ? fmt::format("onnx::{}", node.op_type()) : qualified,
+      qualified.starts_with("aten::") ? "ATen" : qualified};
+  return std::ranges::any_of(spellings, [&](const std::string& spelling) {
+    return absl::EqualsIgnoreCase(spelling, std::string(name));
+  });
 }
 
 }  // namespace

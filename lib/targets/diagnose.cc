@@ -59,7 +59,14 @@ void ApplyAddedRule(const TargetRule& added, const Options& options, const std::
                   .severity = added.severity,
                   .op_types = {added.op_types.begin(), added.op_types.end()}};
   for (Node node : nodes) {
-    if (Detail detail = Concerns(rule, node) ? Ask(added, node, options) : std::nullopt)
+    auto is_named = [&](const std::string& name) {
+      return std::ranges::count(added.op_types, name) > 0;
+    };
+    const bool concerns = node.schema()
+                              ? Concerns(rule, node)
+                              : added.op_types.empty() || is_named(std::string(node.op_type())) ||
+                                    is_named(fmt::format("{}::{}", node.domain(), node.op_type()));
+    if (Detail detail = concerns ? Ask(added, node, options) : std::nullopt)
       findings.push_back(MakeFinding(rule, options.target, node, *std::move(detail)));
   }
 }

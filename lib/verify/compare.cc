@@ -1,23 +1,66 @@
 #include "lib/verify/compare.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
+#include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+
+#include "onnxmend/analysis.h"
 
 namespace onnxmend {
 namespace {
 
-constexpr Tolerance kForFloat32 = {1e-4, 1e-3};
-constexpr Tolerance kForFloat16 = {1e-2, 1e-2};
-constexpr Tolerance kForBFloat16 = {2e-2, 2e-2};
+// For float32, float16 and bfloat16.
+constexpr auto kUsual = std::to_array<Tolerance>({{1e-4, 1e-3}, {1e-2, 1e-2}, {2e-2, 2e-2}});
 
-// Only what nodes compute on counts, since narrow weights may just be widened.
-bool ComputesIn(const Model& model, DType dtype) {
-  return std::ranges::any_of(model.graph().AllNodes(), [&](Node node) {
-    return !node.Is("Constant") && node.output().dtype() == dtype;
-  });
+// An index into kUsual. Only what nodes compute on counts, since narrow weights may just be
+// widened.
+size_t Coarseness(Node node) {
+  const DType dtype = node.Is("Constant") ? DType::kUnknown : node.output().dtype();
+  size_t coarseness = dtype == DType::kBFloat16 ? 2 : dtype == DType::kFloat16 ? 1 : 0;
+  for (Graph graph : node.subgraphs()) {
+    for (Node inner : graph.nodes()) coarseness = std::max(coarseness, Coarseness(inner));
+  }
+  return coarseness;
+}
+
+// Of the finite elements.
+struct Statistics {
+  double low = INFINITY;
+  double high = -INFINITY;
+  double sum = 0;
+  int64_t count = 0;
+
+  void Include(const Tensor& tensor) {
+    for (int64_t i = 0; tensor.is_numeric() && i < tensor.size(); ++i) {
+      const double number = tensor.FloatAt(i);
+      if (!std::isfinite(number)) continue;
+      low = std::min(low, number);
+      high = std::max(high, number);
+      sum += number;
+      ++count;
+    }
+  }
+};
+
+// Whether the tensors look like one constant, repeated along free axes.
+bool RepeatOneConstant(const std::vector<const std::vector<Tensor>*>& results) {
+  std::vector<Statistics> filled;
+  for (const std::vector<Tensor>* result : results) {
+    if (result->size() != 1 || !IsFloat(result->front().dtype())) return false;
+    if (result->front().size() > 0) filled.emplace_back().Include(result->front());
+  }
+  auto mean = [](const Statistics& s) { return s.sum / static_cast<double>(s.count); };
+  auto is_like_first = [&](const Statistics& s) {
+    return s.low == filled[0].low && s.high == filled[0].high &&
+           std::abs(mean(s) - mean(filled[0])) <= 1e-9 * (s.high - s.low);
+  };
+  // A one-hot result has the same statistics, wherever its ones are.
+  return filled.size() > 2 && !(filled[0].low == 0 && filled[0].high == 1) &&
+         std::ranges::all_of(filled, is_like_first);
 }
 
 std::string TypeOf(const std::vector<Tensor>& tensors) {
@@ -73,11 +116,30 @@ std::string CompareElements(const Tensor& expected, const Tensor& actual, Tolera
 
 }  // namespace
 
-Tolerance ChooseTolerance(const VerifyOptions& options, const Model& reference) {
-  Tolerance usual = kForFloat32;
-  if (ComputesIn(reference, DType::kFloat16)) usual = kForFloat16;
-  if (ComputesIn(reference, DType::kBFloat16)) usual = kForBFloat16;
-  return {options.atol.value_or(usual.absolute), options.rtol.value_or(usual.relative)};
+Tolerances::Tolerances(const VerifyOptions& options, const Model& reference) {
+  absl::flat_hash_map<Node, size_t> coarseness;
+  for (Node node : reference.graph().nodes()) {
+    size_t own = Coarseness(node);
+    for (const Values& sources : {node.inputs(), CapturedValues(node)}) {
+      for (Value source : sources) own = std::max(own, coarseness[source.producer()]);
+    }
+    coarseness[node] = own;
+  }
+  auto choose = [&](size_t index) {
+    return Tolerance{options.atol.value_or(kUsual.at(index).absolute),
+                     options.rtol.value_or(kUsual.at(index).relative)};
+  };
+  size_t coarsest = 0;
+  for (Value output : reference.graph().outputs()) {
+    coarsest = std::max(coarsest, coarseness[output.producer()]);
+    of_outputs_.emplace(output.name(), choose(coarseness[output.producer()]));
+  }
+  loosest_ = choose(coarsest);
+}
+
+Tolerance Tolerances::Of(const std::string& output) const {
+  const auto found = of_outputs_.find(output);
+  return found == of_outputs_.end() ? loosest_ : found->second;
 }
 
 Comparison CompareTensors(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual,
@@ -106,8 +168,7 @@ std::string_view FindWeakness(const std::vector<Sample>& samples, const std::str
                               Tolerance tolerance) {
   std::vector<const std::vector<Tensor>*> results;
   int64_t count = 0;
-  double low = INFINITY;
-  double high = -INFINITY;
+  Statistics all;
   double noise = 0;
   bool is_numeric = true;
   for (const Sample& sample : samples) {
@@ -118,21 +179,17 @@ std::string_view FindWeakness(const std::vector<Sample>& samples, const std::str
       count += tensor.size();
       is_numeric = is_numeric && tensor.is_numeric();
       if (IsFloat(tensor.dtype())) noise = tolerance.absolute;
-      for (int64_t i = 0; is_numeric && i < tensor.size(); ++i) {
-        const double number = tensor.FloatAt(i);
-        if (!std::isfinite(number)) continue;
-        low = std::min(low, number);
-        high = std::max(high, number);
-      }
+      all.Include(tensor);
     }
   }
   if (count == 0) return "empty";
-  if (is_numeric && low > high) return "NaN or infinite";
-  const bool is_flat = is_numeric && count > 1 && high - low <= noise;
+  if (is_numeric && all.count == 0) return "NaN or infinite";
+  if (is_numeric && count > 1 && all.high - all.low <= noise)
+    return all.high == all.low ? "constant" : "within atol of one number";
   const bool ignores_inputs =
       results.size() > 1 &&
       std::ranges::all_of(results, [&](const auto* result) { return *result == *results[0]; });
-  return is_flat || ignores_inputs ? "constant" : "";
+  return ignores_inputs || RepeatOneConstant(results) ? "constant" : "";
 }
 
 }  // namespace onnxmend

@@ -1,6 +1,7 @@
 // Whether outputs agree, and whether that means anything.
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,8 +14,19 @@ struct Tolerance {
   double relative = 0;
 };
 
-// What the options say, and else what the narrowest float in the model allows.
-Tolerance ChooseTolerance(const VerifyOptions& options, const Model& reference);
+// What the options say, and else what the narrowest float on the way to each output allows.
+class Tolerances {
+ public:
+  Tolerances(const VerifyOptions& options, const Model& reference);
+
+  Tolerance loosest() const { return loosest_; }
+  // The loosest, if the reference has no such output.
+  Tolerance Of(const std::string& output) const;
+
+ private:
+  Tolerance loosest_;
+  std::map<std::string, Tolerance> of_outputs_;
+};
 
 // Floats agree within the tolerance, and NaN with NaN. All else must be the same.
 Comparison CompareTensors(const std::vector<Tensor>& expected, const std::vector<Tensor>& actual,

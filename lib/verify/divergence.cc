@@ -82,7 +82,8 @@ std::string FindFirstDivergence(const Rig& rig, const Model& a, const Model& b,
     const std::string name(value.name());
     if (!shared.contains(name) || !of_a.contains(name) || !of_b.contains(name)) continue;
     if (!value.is_output()) MatchTypes(of_a.at(name), of_b.at(name));
-    const Comparison comparison = CompareTensors(of_a.at(name), of_b.at(name), rig.tolerance());
+    const Comparison comparison =
+        CompareTensors(of_a.at(name), of_b.at(name), rig.tolerance(output));
     if (comparison.difference.empty()) {
       if (comparison.max_absolute_error > 0) rounded_otherwise.insert(value);
       continue;

@@ -56,6 +56,7 @@ std::string Verification::ToJson(const Report* report) const {
   using Json = nlohmann::ordered_json;
   constexpr std::array<const char*, 3> kVerdicts = {"equal", "different", "cannot-tell"};
   Json json = {{"verdict", kVerdicts.at(static_cast<size_t>(verdict))},
+               {"complete", complete},
                {"summary", summary},
                {"atol", atol},
                {"rtol", rtol},

@@ -3,6 +3,7 @@
 #include "lib/verify/own_process.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -118,6 +119,8 @@ class Child {
     id_ = fork();
     if (id_ == 0) {
       close(ends[0]);
+      // A model may loop for ever.
+      prctl(PR_SET_PDEATHSIG, SIGKILL);
       // The child must not return into its parent's code, nor run its destructors.
       try {
         Serve(ends[1], runner_, model_);

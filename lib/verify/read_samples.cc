@@ -1,4 +1,6 @@
 // The user's own inputs and expected outputs.
+#include "lib/verify/read_samples.h"
+
 #include <algorithm>
 
 #include <absl/strings/ascii.h>
@@ -9,7 +11,6 @@
 #include "lib/io/fields.h"
 #include "lib/io/tensor_codec.h"
 #include "lib/verify/numpy.h"
-#include "onnxmend/verify.h"
 
 namespace onnxmend {
 namespace {
@@ -82,6 +83,14 @@ class Reader {
     return samples;
   }
 
+  Sample Fit(const Sample& given) const {
+    Sample sample{.name = given.name, .expected = given.expected};
+    for (const auto& [name, tensor] : given.inputs) Put(Side::kInput, name, tensor, sample);
+    for (const auto& [name, tensors] : given.expected) RequireName(Side::kOutput, name);
+    RequireAllInputs(sample);
+    return sample;
+  }
+
   void RequireAllInputs(const Sample& sample) const {
     for (const std::string& name : inputs_) {
       if (sample.inputs.contains(name)) continue;
@@ -111,11 +120,14 @@ class Reader {
     throw FormatError(fmt::format("the model has no {} number {}", Noun(side), position));
   }
 
+  void RequireName(Side side, const std::string& name) const {
+    if (Has(side, name)) return;
+    throw FormatError(fmt::format("the model has no {} '{}', only '{}'", Noun(side), name,
+                                  fmt::join(Names(side), "', '")));
+  }
+
   void Put(Side side, const std::string& name, const Tensor& tensor, Sample& sample) const {
-    if (!Has(side, name)) {
-      throw FormatError(fmt::format("the model has no {} '{}', only '{}'", Noun(side), name,
-                                    fmt::join(Names(side), "', '")));
-    }
+    RequireName(side, name);
     if (side == Side::kInput ? sample.inputs.contains(name) : sample.expected.contains(name))
       throw FormatError(fmt::format("the {} '{}' is given twice", Noun(side), name));
     if (side == Side::kInput) sample.inputs.emplace(name, AsInput(tensor, FindInput(name)));
@@ -219,6 +231,14 @@ std::vector<Sample> Pair(std::vector<Sample> inputs, std::vector<Sample> expecte
 }
 
 }  // namespace
+
+absl::StatusOr<Sample> FitSample(const Model& model, const Sample& sample) {
+  try {
+    return Reader(model).Fit(sample);
+  } catch (const FormatError& error) {
+    return absl::InvalidArgumentError(error.what());
+  }
+}
 
 absl::StatusOr<std::vector<Sample>> ReadSamples(const Model& model,
                                                 const std::vector<std::string>& inputs,

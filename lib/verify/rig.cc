@@ -121,7 +121,7 @@ absl::StatusOr<Recording> Rig::Record(const Model& model, const SampleSource& so
     if (may_be_random) {
       Outputs again = (*session)(sample->inputs).value_or(Outputs());
       for (const auto& [name, tensors] : *outputs) {
-        if (!CompareTensors(tensors, again[name], tolerance_).difference.empty())
+        if (!CompareTensors(tensors, again[name], tolerance(name)).difference.empty())
           recording.unstable.insert(name);
       }
     }
@@ -157,7 +157,7 @@ absl::StatusOr<std::vector<Comparison>> Rig::Compare(const Model& model,
       const auto actual = outputs->find(name);
       Comparison& comparison = comparisons.emplace_back(
           actual == outputs->end() ? Comparison{.difference = "there is no such output"}
-                                   : CompareTensors(expected, actual->second, tolerance_));
+                                   : CompareTensors(expected, actual->second, tolerance(name)));
       comparison.sample = sample.name;
       comparison.output = name;
     }

@@ -22,9 +22,10 @@ struct Recording {
 
 class Rig {
  public:
-  Rig(const Runner& runner, Tolerance tolerance) : runner_(runner), tolerance_(tolerance) {}
+  Rig(const Runner& runner, const Tolerances& tolerances)
+      : runner_(runner), tolerances_(tolerances) {}
 
-  Tolerance tolerance() const { return tolerance_; }
+  Tolerance tolerance(const std::string& output) const { return tolerances_.Of(output); }
 
   // These three fail if the runtime refuses the model.
   absl::StatusOr<Session> Open(const Model& model) const;
@@ -36,7 +37,7 @@ class Rig {
 
  private:
   const Runner& runner_;
-  Tolerance tolerance_;
+  const Tolerances& tolerances_;
 };
 
 }  // namespace onnxmend

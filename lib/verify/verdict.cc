@@ -41,7 +41,7 @@ Verification Judge(const Rig& rig, const std::vector<Sample>& samples,
   std::set<std::string> outputs;
   for (const Comparison& comparison : result.comparisons) outputs.insert(comparison.output);
   for (const std::string& output : outputs) {
-    const std::string_view weakness = FindWeakness(samples, output, rig.tolerance());
+    const std::string_view weakness = FindWeakness(samples, output, rig.tolerance(output));
     if (!weakness.empty())
       result.notes.push_back(fmt::format("'{}' proves little: it is always {}", output, weakness));
   }
@@ -85,12 +85,13 @@ absl::StatusOr<Verification> OnRig(
     const Runner& runner, const VerifyOptions& options, const Model& reference,
     const std::function<absl::StatusOr<Verification>(const Rig&)>& job) {
   try {
-    const Tolerance tolerance = ChooseTolerance(options, reference);
+    const Tolerances tolerances(options, reference);
+    const Tolerance tolerance = tolerances.loosest();
     for (const double bound : {tolerance.absolute, tolerance.relative}) {
       if (bound >= 0) continue;
       return absl::InvalidArgumentError(fmt::format("{} is not a tolerance", bound));
     }
-    absl::StatusOr<Verification> result = job(Rig(runner, tolerance));
+    absl::StatusOr<Verification> result = job(Rig(runner, tolerances));
     if (!result.ok()) return result;
     result->atol = tolerance.absolute;
     result->rtol = tolerance.relative;

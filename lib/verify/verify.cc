@@ -3,29 +3,58 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "lib/verify/verdict.h"
 
 namespace onnxmend {
 namespace {
 
-// A copy of `a` whose inputs also have the sizes that `b` fixes.
-Model WithSizesOf(const Model& a, const Model& b) {
+// A copy of `a` whose inputs without a rank have the shapes of `b`'s.
+Model WithRanksOf(const Model& a, const Model& b) {
   Model model = a.Clone();
   const Values others = b.graph().inputs();
   for (Value input : model.graph().inputs()) {
     const auto other = std::ranges::find(others, input.name(), &Value::name);
-    if (other == others.end() || !other->rank()) continue;
+    if (other == others.end() || input.rank()) continue;
     DeclaredType type = input.declared_type();
-    if (!type.shape) type.shape = other->declared_type().shape;
-    if (!type.shape || type.shape->size() != other->shape()->size()) continue;
-    for (size_t i = 0; i < type.shape->size(); ++i) {
-      const auto* own = std::get_if<int64_t>(&(*type.shape)[i]);
-      const std::optional<int64_t> fixed = (*other->shape())[i].constant();
-      if (fixed && (!own || *own < 0)) (*type.shape)[i] = *fixed;
-    }
+    type.shape = other->declared_type().shape;
     input.Declare(std::move(type));
   }
   return model;
+}
+
+// What the values cannot show.
+void CompareInterfaces(const Model& a, const Model& b, Verification& result) {
+  auto count_free = [](Value value) {
+    return std::ranges::count_if(value.shape().value_or(Shape()),
+                                 [](Dim size) { return !size.constant(); });
+  };
+  const Values inputs = a.graph().inputs();
+  for (Value input : b.graph().inputs()) {
+    const auto first = std::ranges::find(inputs, input.name(), &Value::name);
+    if (first != inputs.end() && input.rank() && result.verdict == Verdict::kDifferent &&
+        count_free(input) < count_free(*first))
+      result.notes.push_back(
+          fmt::format("the second model fixes sizes of '{}' that the first leaves free; to compare "
+                      "at those, give --input-shape",
+                      input.name()));
+  }
+  const Values outputs = a.graph().outputs();
+  for (Value output : b.graph().outputs()) {
+    const auto first = std::ranges::find(outputs, output.name(), &Value::name);
+    if (first == outputs.end()) {
+      result.notes.push_back(
+          fmt::format("only the second model has the output '{}'", output.name()));
+      continue;
+    }
+    const auto [low, high] = std::minmax({first->facts().kind, output.facts().kind});
+    if (low == ValueKind::kTensor && high == ValueKind::kSequence) {
+      result.verdict = Verdict::kDifferent;
+      result.summary =
+          fmt::format("Different: '{}' is a sequence in only one model.", output.name());
+    }
+  }
 }
 
 }  // namespace
@@ -33,7 +62,7 @@ Model WithSizesOf(const Model& a, const Model& b) {
 absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner& runner,
                                     const VerifyOptions& options) {
   return OnRig(runner, options, a, [&](const Rig& rig) -> absl::StatusOr<Verification> {
-    const absl::StatusOr<SampleSource> source = ChooseSamples(WithSizesOf(a, b), options);
+    const absl::StatusOr<SampleSource> source = ChooseSamples(WithRanksOf(a, b), options);
     if (absl::IsInvalidArgument(source.status())) return source.status();
     if (!source.ok()) return CannotTell(std::string(source.status().message()));
 
@@ -50,6 +79,7 @@ absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner
 
     Verification result =
         Judge(rig, recording->samples, *std::move(comparisons), "the first model");
+    CompareInterfaces(a, b, result);
     NoteGaps(*recording, *source, result);
     LocateDifference(rig, a, b, a, recording->samples, result);
     return result;

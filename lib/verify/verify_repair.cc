@@ -43,10 +43,15 @@ class RepairVerifier {
       return CannotTell("the runtime refuses the repaired model", comparisons.status());
     }
     Verification result = Judge(rig_, samples, *std::move(comparisons), "the expected outputs");
-    NoteUnexpected(samples, result);
-    if (result.verdict != Verdict::kDifferent) return result;
+    const bool has_gaps = NoteUnexpected(samples, result);
+    if (result.verdict != Verdict::kDifferent && !has_gaps) return result;
 
-    const Verification earlier = AgainstEarlierStates(GivenSamples(samples));
+    Verification earlier = AgainstEarlierStates(GivenSamples(samples));
+    if (result.verdict != Verdict::kDifferent) {
+      if (earlier.verdict == Verdict::kDifferent) return earlier;
+      result.complete = earlier.verdict == Verdict::kEqual && earlier.complete;
+      return result;
+    }
     if (earlier.verdict == Verdict::kDifferent) {
       result.pass = earlier.pass;
       result.first_divergence = earlier.first_divergence;
@@ -69,6 +74,7 @@ class RepairVerifier {
     Verification result = Follow(start, recording->samples);
     NoteGaps(*recording, source, result);
     if (start == 0) return result;
+    result.complete = false;
     result.notes.push_back("the original does not run: " + std::string(of_original.message()));
     result.notes.push_back(fmt::format(
         "not covered: the first changes by {}; give the framework's outputs with --expect",
@@ -120,6 +126,7 @@ class RepairVerifier {
     if (const std::string_view purpose = FindPurpose(span, samples); !purpose.empty()) {
       if (const auto after = RecordState(span.bad, GivenSamples(samples)); after.ok()) {
         Verification result = Follow(span.bad, after->samples);
+        result.complete = false;
         result.notes.push_back(
             fmt::format("{} changes values on purpose, {}; only --expect checks that",
                         fmt::join(suspects, " or "), purpose));
@@ -196,13 +203,15 @@ class RepairVerifier {
         "expected outputs or the tolerance");
   }
 
-  void NoteUnexpected(const std::vector<Sample>& samples, Verification& result) const {
+  bool NoteUnexpected(const std::vector<Sample>& samples, Verification& result) const {
+    const size_t before = result.notes.size();
     for (Value output : mended_.graph().outputs()) {
       const std::string name(output.name());
       auto expects_it = [&](const Sample& sample) { return sample.expected.contains(name); };
       if (std::ranges::none_of(samples, expects_it))
-        result.notes.push_back(fmt::format("not covered: '{}', which has no expected value", name));
+        result.notes.push_back(fmt::format("'{}' has no expected value", name));
     }
+    return result.notes.size() > before;
   }
 
   const Rig& rig_;

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -91,6 +92,12 @@ def _compare(
 ) -> Verification:
     import_onnxruntime()
     inputs = _as_list(how.get("inputs"))
+    if how.get("inputs") is not None and not inputs:
+        raise ValueError("`inputs` holds no sample")
+    if inputs and input_shapes:
+        raise ValueError("`input_shapes` is for random inputs, but there are `inputs`")
+    if expect is not None and not (expect and all(_as_list(expect))):
+        raise ValueError("`expect` has a sample without an output, or no sample")
     expected = _as_list(expect) or [{}] * len(inputs)
     if len(expected) != len(inputs):
         raise ValueError(f"`expect` has {len(expected)} samples, but `inputs` has {len(inputs)}")
@@ -125,13 +132,15 @@ def fix(model: AnyModel, output: FilePath | None = None, **options: Any) -> Resu
     and otherwise bytes. `external_data` forces a file's weights out of it or into it.
 
     `verify=True`, `inputs` or `expect` (the framework's outputs for `inputs`) compares the result
-    with the original first, and raises VerificationError if they differ. If it cannot tell, the
-    model is returned with a `verification` that is false. `atol`, `rtol` and `seed` tune the
+    with the original first, and raises VerificationError if they differ. If it cannot tell, it
+    warns, and the result's `verification` is false. `atol`, `rtol` and `seed` tune the
     comparison as in `verify`. See Options for the rest.
     """
     how: Any = {key: options.pop(key) for key in Comparing.__annotations__ if key in options}
     expect, external_data = options.pop("expect", None), options.pop("external_data", None)
     verifies = options.pop("verify", False) or how.get("inputs") is not None or expect is not None
+    if not verifies and (tuning := [key for key, value in how.items() if value is not None]):
+        raise ValueError(f"`{tuning[0]}` is for verifying; add `verify=True`")
     if external_data and output is None:
         raise ValueError("external data needs an `output` path")
     repair = to_json(Options(**options))  # type: ignore[typeddict-item]
@@ -144,6 +153,8 @@ def fix(model: AnyModel, output: FilePath | None = None, **options: Any) -> Resu
         verification = _compare(original, mended, how, expect=expect, repair=repair)
         if verification.verdict == "different":
             raise VerificationError(verification)
+        if not verification:
+            warnings.warn(f"the repaired model is not verified:\n{verification}", stacklevel=2)
 
     if output is not None:
         mended.save(output, external_data)

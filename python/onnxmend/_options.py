@@ -1,6 +1,7 @@
 """The options of a repair, as keyword arguments."""
 
 import json
+import operator
 import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
@@ -23,12 +24,20 @@ class Options(TypedDict, total=False):
     skip: str | Sequence[str]
 
 
+def _spell_size(size: int | str | None) -> str:
+    if size is None:
+        return "?"
+    return size if isinstance(size, str) else str(operator.index(size))
+
+
 def spell_shapes(shapes: Shapes | None) -> list[str]:
-    if not isinstance(shapes or {}, Mapping):
+    if not isinstance(shapes or {}, Mapping) or any(
+        isinstance(shape, str) for shape in (shapes or {}).values()
+    ):
         raise TypeError("input_shapes takes a mapping such as {'images': (1, 3, 'H', 'W')}")
     # Each size ends in a comma, or a name that holds an "x" would be split there.
     return [
-        f"{name}=" + "".join("?," if size is None else f"{size}," for size in shape)
+        f"{name}=" + "".join(f"{_spell_size(size)}," for size in shape)
         for name, shape in (shapes or {}).items()
     ]
 

@@ -69,6 +69,8 @@ class Verification:
     """It is true only if the verdict is "equal"."""
 
     verdict: Literal["equal", "different", "cannot-tell"]
+    complete: bool
+    """False if some of a repair's passes are unchecked; the notes say which."""
     summary: str
     atol: float
     rtol: float

@@ -149,3 +149,32 @@ def test_other_threads_run_during_a_repair(detector):
     finally:
         sys.setswitchinterval(interval)
     assert events == ["ran", "repaired"]
+
+
+def test_inputs_are_converted_and_their_names_checked(parse):
+    relu = parse("y = Relu (x)")
+    assert onnxmend.fix(relu, inputs={"x": X.astype(float)}, expect={"y": X.clip(0)}).verification
+    with pytest.raises(onnxmend.Error, match="no input 'X', only 'x'"):
+        onnxmend.fix(relu, inputs={"X": X})
+    with pytest.raises(onnxmend.Error, match="no output 'Y'"):
+        onnxmend.fix(relu, inputs={"x": X}, expect={"Y": X})
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({"input_shapes": {"x": [448 / 2]}}, TypeError),
+        ({"input_shapes": {"x": "1x3"}}, TypeError),
+        ({"inputs": {"x": X}, "expect": {}}, ValueError),
+        ({"inputs": []}, ValueError),
+        ({"atol": 0}, ValueError),
+    ],
+)
+def test_no_option_is_passed_over(options, error, parse):
+    with pytest.raises(error):
+        onnxmend.fix(parse("y = Relu (x)"), **options)
+
+
+def test_fix_warns_if_it_cannot_tell(parse):
+    with pytest.warns(UserWarning, match="not verified"):
+        assert not onnxmend.fix(parse("y = Sub (x, x)"), verify=True).verification

@@ -4,8 +4,10 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import UserDict
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 
 import onnx
 import pytest
@@ -45,6 +47,19 @@ def test_a_wrong_trace_raises_and_writes_nothing(function, module, scratch, path
         axes = {"input_0": [0]}
         export(module(function), torch.rand(3), path, dynamic_axes=axes, samples=[-torch.rand(5)])
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("function", [lambda x: x + x.data.sin(), lambda x: x * float(x[0])])
+def test_an_input_that_is_traced_as_a_constant_shows_without_samples(function, module, path):
+    with pytest.raises(onnxmend.VerificationError):
+        export(module(function), torch.rand(3), path)
+
+
+def test_tensors_are_found_in_any_mapping_or_the_call_is_refused(module, path):
+    export(module(lambda batch: batch["x"].sin()), UserDict(x=torch.rand(3)), path)
+    assert interface(path) == (["input_0"], ["output_0"])
+    with pytest.raises(TypeError, match="hold no tensor"):
+        export(module(lambda batch: batch.x.sin()), SimpleNamespace(x=torch.rand(3)), path)
 
 
 def test_a_garbled_write_is_refused(module, path):
@@ -96,9 +111,10 @@ def test_nested_arguments_and_results(module, path):
         return ({"pair": pair}, torch.rand(1)), {"scale": 3, "bias": torch.rand(2)}
 
     args, kwargs = call()
-    result = export(
-        module(function), args, path, kwargs=kwargs, input_names=["a", "b"], samples=[call()]
-    )
+    with pytest.warns(UserWarning, match="has no input input_2"):
+        result = export(
+            module(function), args, path, kwargs=kwargs, input_names=["a", "b"], samples=[call()]
+        )
     assert result.verification
     assert interface(path) == (["a", "b", "input_3"], ["output_0", "output_1", "output_2"])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ import torch
 
 
 def _map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(value, dict):
+    if isinstance(value, MutableMapping):
         mapping = copy.copy(value)
         for key, item in value.items():
             mapping[key] = _map_leaves(item, change)
@@ -31,7 +31,7 @@ def _map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
 
 def _leaves(value: Any, path: str) -> dict[str, Any]:
     """By their paths, such as `args[0]['image']`, in the order of `_map_leaves`."""
-    if isinstance(value, dict):
+    if isinstance(value, MutableMapping):
         parts = {f"[{key!r}]": item for key, item in value.items()}
     elif isinstance(value, list | tuple):
         parts = {f"[{index}]": item for index, item in enumerate(value)}
@@ -59,6 +59,16 @@ class Call:
 
     def copy_tensors(self) -> tuple[torch.Tensor, ...]:
         return tuple(tensor.detach().clone() for tensor in self.tensors().values())
+
+    def nudged(self) -> Call:
+        """With other floats. Whole numbers stay, since they may be indices or sizes."""
+
+        def nudge(leaf: Any) -> Any:
+            if not (isinstance(leaf, torch.Tensor) and leaf.is_floating_point()):
+                return leaf
+            return torch.where(leaf == leaf.float().round(), leaf, leaf * 0.9).detach()
+
+        return Call(*_map_leaves((self.args, self.kwargs), nudge))
 
     def run(self, model: torch.nn.Module, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         """Calls the model with `tensors` in the places of its own."""

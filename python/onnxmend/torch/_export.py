@@ -57,8 +57,8 @@ def export(
 
     The result is compared with the eager model on `args` and on `samples`, a list of further `args`
     or, if there are `kwargs`, of (args, kwargs) pairs. If they differ, nothing is written and
-    VerificationError is raised. It warns if it cannot tell, if no sample varies a dynamic axis, and
-    if blockers remain.
+    VerificationError is raised. It warns if it cannot tell, if no sample varies a dynamic axis, if
+    an input is dropped, and if blockers remain.
     """
     to_json(options)
     calls = [Call.of(args, kwargs), *_read_samples(samples, paired=bool(kwargs))]
@@ -69,8 +69,11 @@ def export(
         raise ValueError("`samples` are for verifying, but `verify` is False")
 
     names = choose_names("input", input_names, len(calls[0].tensors()))
-    inputs = [_name_inputs(names, call, calls[0]) for call in calls]
     with evaluating(model), tempfile.TemporaryDirectory(prefix="onnxmend-") as folder:
+        # On the traced values alone, an input that has become a constant would not show.
+        if verify and len(calls) == 1 and _takes(model, nudged := calls[0].nudged()):
+            calls.append(nudged)
+        inputs = [_name_inputs(names, call, calls[0]) for call in calls]
         outputs = _run_eagerly(model, calls, output_names)
         check_unique([*names, *outputs[0]])
         axes = name_axes(dynamic_axes or {}, {**inputs[0], **outputs[0]})
@@ -80,13 +83,15 @@ def export(
         traced = Path(folder, "traced.onnx")
         trace(model, calls[0], traced, names, list(outputs[0]), axes)
         how = cast(FixOptions, {**options, "external_data": external_data})
+        used = _read_input_names(traced)
         if verify:
-            # The exporter leaves out an input that no output depends on.
-            used = _read_input_names(traced)
             inputs = [{name: sample[name] for name in names if name in used} for sample in inputs]
             how["inputs"], how["expect"] = _to_numpy(inputs), _to_numpy(outputs)
             how["atol"], how["rtol"] = atol, rtol
         result = fix(traced, path, **how)
+    if dropped := [name for name in names if name not in used]:
+        message = f"{path} has no input {', '.join(dropped)}: it is unused, or traced as a constant"
+        warnings.warn(message, stacklevel=2)
     return _disclose(result, find_unvaried(inputs, axes))
 
 
@@ -108,6 +113,10 @@ def _check_model(model: torch.nn.Module, call: Call) -> None:
         raise TypeError(f"a {type(model).__name__} cannot be traced; export its `module`")
     if any(map(torch.nn.parameter.is_lazy, [*model.parameters(), *model.buffers()])):
         raise ValueError("the model has lazy modules without weights yet; run it once first")
+    if not call.tensors():
+        raise TypeError(
+            "the arguments hold no tensor, not in tuples, lists, dicts or dataclasses either"
+        )
     is_flat = not call.kwargs and all(isinstance(arg, torch.Tensor) for arg in call.args)
     if isinstance(model, torch.jit.ScriptModule) and not is_flat:
         raise TypeError("a ScriptModule can be exported only with positional tensors as arguments")
@@ -121,6 +130,14 @@ def _name_inputs(names: Sequence[str], call: Call, traced: Call) -> Tensors:
             f"but the traced call at {', '.join(places)}"
         )
     return {name: tensors[place] for name, place in zip(names, places, strict=True)}
+
+
+def _takes(model: torch.nn.Module, call: Call) -> bool:
+    try:
+        _run_eagerly(model, [call], None)
+    except Exception:
+        return False
+    return True
 
 
 def _run_eagerly(
@@ -152,11 +169,7 @@ def _disclose(result: Result[Path], unvaried: Sequence[str]) -> Result[Path]:
     if result.report.blockers:
         warnings.warn(f"{result.model} still has blockers:\n{result.report}", stacklevel=3)
     verification = result.verification
-    if verification is None:
-        return result
-    if not verification:
-        warnings.warn(f"{result.model} is not verified:\n{verification}", stacklevel=3)
-    elif unvaried:
+    if verification and unvaried:
         note = f"not covered: other sizes of {', '.join(unvaried)}; give `samples` that vary them"
         warnings.warn(f"{result.model} is verified in part; {note}", stacklevel=3)
         verification = dataclasses.replace(

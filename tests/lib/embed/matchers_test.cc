@@ -36,6 +36,10 @@ TEST_CASE("HasNoOperator takes each spelling, and looks inside", "[matchers]") {
     CHECK_THAT(FailureOf(HasNoOperator(name), Of(kHiddenElu)), ContainsSubstring("is node 'a'"));
   for (const char* name : {"Sin", "::Sin", "ai.onnx::Sin"})
     CHECK_THAT(Of(kHiddenElu), !HasNoOperator(name));
+  for (const char* name : {"elu", "aten.elu", "aten"})
+    CHECK_THAT(Of(kHiddenElu), !HasNoOperator(name));
+  for (const char* name : {"onnx::If", "ai.onnx.If", "if"})
+    CHECK_THAT(Of(kHiddenElu), !HasNoOperator(name));
   CHECK_THAT(Of(kHiddenElu), HasNoOperator("aten::relu") && HasNoOperator("Cos"));
 
   const Model calls = Parse(17, R"(g (float[n] x) => (float[n] y) { y = local.F(x) }

@@ -74,5 +74,15 @@ TEST_CASE("an added rule is reported, and one that lacks a fact is silent", "[re
   CHECK_THAT(Show(model, {}, {}, registry).value(), ContainsSubstring("it has two axes"));
 }
 
+TEST_CASE("an added rule may name a foreign operator", "[registry]") {
+  Registry registry = BuiltinPasses();
+  registry.AddRule({.id = "no-snake",
+                    .op_types = {GENERATE("Snake", "acme::Snake")},
+                    .check = [](Node, const Options&) { return "it bites"; }});
+  const Model model =
+      Parse(17, "g (float[2] x) => (float[2] y) { y = acme.Snake(x) }", R"("acme": 1)");
+  CHECK_THAT(Check(model, {}, registry).value().ToText(), ContainsSubstring("it bites"));
+}
+
 }  // namespace
 }  // namespace onnxmend::testing

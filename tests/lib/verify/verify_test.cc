@@ -43,6 +43,16 @@ TEST_CASE("verify tells equal models from different ones", "[verify]") {
            {square, "y = Sqrt(x)", "a = Abs(x) y = Sqrt(a)", kDifferent, "nan"},
            {square, "y = Sqrt(x)", "y = Sqrt(x)", kEqual, "on 3 samples"},
            {square, "y = Sub(x, x)", "y = Sub(x, x)", kCannotTell, "always constant"},
+           {square, "y = Relu(x)",
+            "r = Relu(x) six = Constant<value = float {6}>() y = Min(r, six)", kDifferent, "is 6"},
+           {"g (float[N, 3] x) => (float[N, 3] y) <float[3] b = {1, 2, 4}>",
+            "z = Sub(x, x) y = Add(z, b)", "", kCannotTell, "always constant"},
+           {"g (float[4, 4] x) => (y)", "y = Neg(x)", "n = Neg(x) y = SequenceConstruct(n)",
+            kDifferent, "a sequence in only one"},
+           // A narrow type elsewhere loosens nothing here.
+           {"g (float[4] x) => (float[4] y, float16[4] h)", "h = Cast<to = 10>(x) y = Identity(x)",
+            "h = Cast<to = 10>(x) k = Constant<value = float {1.005}>() y = Mul(x, k)", kDifferent,
+            "in 'y'"},
            {square, "z = Sub(x, x) y = Div(z, z)", "", kCannotTell, "always NaN"},
            {"g (float[4] x) => (int64[1, ?] y)", "z = Sub(x, x) y = NonZero(z)", "", kCannotTell,
             "always empty"},
@@ -74,7 +84,9 @@ TEST_CASE("the tolerance and the sizes can be chosen", "[verify]") {
   CHECK(Says(*Verify(a, a, Ort(), {.input_shapes = {"x=77"}}), "float[77]"));
   CHECK_FALSE(Verify(a, a, Ort(), {.input_shapes = {"z=77"}}).ok());
   const Model pinned = Parse(17, "g (float[9] x) => (float[9] y) { y = Identity(x) }");
-  CHECK(Verify(a, pinned, Ort())->verdict == Verdict::kEqual);
+  CHECK(Verify(a, pinned, Ort(), {.input_shapes = {"x=9"}})->verdict == Verdict::kEqual);
+  CHECK(Verify(a, pinned, Ort())->verdict == Verdict::kDifferent);
+  CHECK(Says(*Verify(a, pinned, Ort()), "fixes sizes of 'x'"));
 }
 
 TEST_CASE("a caller's runner gets seeded inputs whose indices are in range", "[verify]") {
@@ -215,6 +227,7 @@ TEST_CASE("an original that cannot run is checked from the first state that can"
     })");
   const Verification right = MendAndVerify(model, BuiltinPasses());
   CHECK(right.verdict == Verdict::kEqual);
+  CHECK_FALSE(right.complete);
   CHECK(Says(right, "not covered: the first changes by insert-casts"));
   CHECK(MendAndVerify(model, Planting("Relu", "Abs")).pass == "planted");
   CHECK(MendAndVerify(model, BuiltinPasses(), {.passes = {{"insert-casts"}}}).verdict ==
@@ -227,10 +240,21 @@ TEST_CASE("an original that cannot run is checked from the first state that can"
   const Verification expected = MendAndVerify(model, BuiltinPasses(), {}, expecting(2.5));
   CHECK(expected.verdict == Verdict::kEqual);
   CHECK(expected.notes.empty());
+  CHECK(expected.complete);
   CHECK(MendAndVerify(model, Planting("Relu", "Abs"), {}, expecting(2.5)).pass == "planted");
   const Verification early = MendAndVerify(model, BuiltinPasses(), {}, expecting(2));
   CHECK(early.verdict == Verdict::kDifferent);
   CHECK(early.pass == "insert-casts");
+}
+
+TEST_CASE("an output without an expected value is compared with the original's", "[verify]") {
+  const Model model =
+      Parse(17, "g (float[2] x) => (float[2] y, float[2] z) { y = Relu(x) z = Neg(x) }");
+  const VerifyOptions only_z = {
+      .samples = {{"mine", {{"x", Floats({2}, {-3, 1})}}, {{"z", {Floats({2}, {3, -1})}}}}}};
+  const Verification right = MendAndVerify(model, BuiltinPasses(), {}, only_z);
+  CHECK((right.verdict == Verdict::kEqual && right.complete));
+  CHECK(MendAndVerify(model, Planting("Relu", "Abs"), {}, only_z).pass == "planted");
 }
 
 TEST_CASE("an assumption may change values, and excuses no other pass", "[verify]") {
