@@ -34,14 +34,6 @@ bool IsRepetition(Node node) {
   return node.Is("ConstantOfShape") || node.Is("Expand") || node.Is("Range") || node.Is("Tile");
 }
 
-// Floats that the model computes with, which the node holds in a shorter form.
-bool MakesWeight(Node node) {
-  if (!(IsRepetition(node) || node.Is("Cast")) || !IsFloat(node.output().dtype())) return false;
-  return std::ranges::any_of(node.output().uses(), [](const Use& use) {
-    return std::ranges::any_of(use.node.inputs(), [](Value v) { return v && !v.constant(); });
-  });
-}
-
 // fold-weights does that as the file is written.
 bool TransposesWeight(Node node) {
   const Value input = node.input(0);
@@ -79,6 +71,15 @@ class Folder {
     auto goes_on = [&](const Use& use) { return fixed_.contains(use.node); };
     return !IsRepetition(node) ||
            (!node.output().is_output() && std::ranges::all_of(node.output().uses(), goes_on));
+  }
+
+  // Floats that the model computes with, which the node holds in a shorter form.
+  bool MakesWeight(Node node) const {
+    if (!(IsRepetition(node) || node.Is("Cast")) || !IsFloat(node.output().dtype())) return false;
+    auto varies = [](Value value) { return value && !value.constant(); };
+    return std::ranges::any_of(node.output().uses(), [&](const Use& use) {
+      return !fixed_.contains(use.node) && std::ranges::any_of(use.node.inputs(), varies);
+    });
   }
 
   Outcome Fold(Node node, Builder& b) {

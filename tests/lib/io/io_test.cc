@@ -214,7 +214,10 @@ TEST_CASE("text keeps weights of every type, or is refused", "[io]") {
     INFO(Name(dtype));
     const Tensor weight = Floats({3}, {IsUnsigned(dtype) ? 200.0 : -100.0, 0, 1}).Cast(dtype);
     node.SetAttribute({"value", weight});
-    CHECK(FromText(ToText(model).value())->graph().outputs()[0].constant() == weight);
+    const absl::StatusOr<std::string> text = ToText(model);
+    // Not every release of ONNX prints half floats.
+    if (BitWidth(dtype) == 16 && IsFloat(dtype) && absl::IsUnimplemented(text.status())) continue;
+    CHECK(FromText(text.value())->graph().outputs()[0].constant() == weight);
   }
   node.SetAttribute({"value", Floats({1}, {1e-42})});
   CHECK_FALSE(ToText(model).ok());

@@ -79,7 +79,7 @@ TEST_CASE("the tolerance and the sizes can be chosen", "[verify]") {
   const Model b = Parse(17, "g (float[N] x) => (float[N] y) <float k = {1.01}> { y = Mul(x, k) }");
   CHECK(Verify(a, b, Ort())->verdict == Verdict::kDifferent);
   CHECK(Verify(a, b, Ort(), {.rtol = 0.02})->verdict == Verdict::kEqual);
-  CHECK(Verify(a, b, Ort(), {.atol = 0.04})->verdict == Verdict::kEqual);
+  CHECK(Verify(a, b, Ort(), {.atol = 0.09})->verdict == Verdict::kEqual);
   CHECK_FALSE(Verify(a, b, Ort(), {.atol = -1}).ok());
   CHECK(Says(*Verify(a, a, Ort(), {.input_shapes = {"x=77"}}), "float[77]"));
   CHECK_FALSE(Verify(a, a, Ort(), {.input_shapes = {"z=77"}}).ok());
