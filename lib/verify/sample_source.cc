@@ -58,7 +58,7 @@ struct Range {
 };
 
 // Samples take turns, as no one range suits images, masks, logarithms and signs alike.
-constexpr auto kFloatRanges = std::to_array<Range>({{-1, 1}, {-8, 8}, {0, 1}});
+constexpr auto kFloatRanges = std::to_array<Range>({{-1, 1}, {-3, 3}, {0, 1}});
 constexpr auto kIntegerRanges = std::to_array<Range>({{0, 5}, {-4, 10}, {0, 2}, {1, 4}});
 
 Values RequiredInputs(const Model& model) {

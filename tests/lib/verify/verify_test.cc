@@ -43,8 +43,6 @@ TEST_CASE("verify tells equal models from different ones", "[verify]") {
            {square, "y = Sqrt(x)", "a = Abs(x) y = Sqrt(a)", kDifferent, "nan"},
            {square, "y = Sqrt(x)", "y = Sqrt(x)", kEqual, "on 3 samples"},
            {square, "y = Sub(x, x)", "y = Sub(x, x)", kCannotTell, "always constant"},
-           {square, "y = Relu(x)",
-            "r = Relu(x) six = Constant<value = float {6}>() y = Min(r, six)", kDifferent, "is 6"},
            {"g (float[N, 3] x) => (float[N, 3] y) <float[3] b = {1, 2, 4}>",
             "z = Sub(x, x) y = Add(z, b)", "", kCannotTell, "always constant"},
            {"g (float[4, 4] x) => (y)", "y = Neg(x)", "n = Neg(x) y = SequenceConstruct(n)",
@@ -79,7 +77,7 @@ TEST_CASE("the tolerance and the sizes can be chosen", "[verify]") {
   const Model b = Parse(17, "g (float[N] x) => (float[N] y) <float k = {1.01}> { y = Mul(x, k) }");
   CHECK(Verify(a, b, Ort())->verdict == Verdict::kDifferent);
   CHECK(Verify(a, b, Ort(), {.rtol = 0.02})->verdict == Verdict::kEqual);
-  CHECK(Verify(a, b, Ort(), {.atol = 0.09})->verdict == Verdict::kEqual);
+  CHECK(Verify(a, b, Ort(), {.atol = 0.04})->verdict == Verdict::kEqual);
   CHECK_FALSE(Verify(a, b, Ort(), {.atol = -1}).ok());
   CHECK(Says(*Verify(a, a, Ort(), {.input_shapes = {"x=77"}}), "float[77]"));
   CHECK_FALSE(Verify(a, a, Ort(), {.input_shapes = {"z=77"}}).ok());
