@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "lib/io/decode.h"
+#include "lib/io/wire.h"
 #include "lib/ir/clone.h"
 #include "lib/rewrite/patch.h"
 #include "lib/schema/libonnx.h"
@@ -99,7 +100,13 @@ Function StandardDefinition(Node node, ModelImpl& model) {
   }
   std::optional<std::string> bytes = node.schema() ? FindDefinition(node, types) : std::nullopt;
   Require(bytes.has_value(), "the standard does not define {} by other operators", node.op_type());
-  Function function = DecodeFunction(*std::move(bytes), model);
+  Function function;
+  try {
+    function = DecodeFunction(*std::move(bytes), model);
+  } catch (const FormatError& error) {
+    // ONNX writes a definition even for attributes that make no sense.
+    Decline("the standard's definition does not fit it: {}", error.what());
+  }
   function.defaults = DefaultsOf(*node.schema());
   for (Node inner : Graph(function.body).AllNodes()) {
     if (ImportedVersion(function.imports, inner.domain()) == 0) inner.SetOpset(node.opset());

@@ -28,32 +28,16 @@ Values SqueezeEach(Builder& b, Values values, const Ints& axes) {
   return values;
 }
 
-Outcome FixedMax(Builder& b, const Arguments& args, int64_t n) {
-  const Ints batch = MissingBatch(args["self"], n + 2);
-  const Window window = WindowOf(args, n, args.IntList("dilation"));
-  return SqueezeEach(b, MaxPool(b, b.Unsqueeze(args["self"], batch), window, IsResultUsed(args, 1)),
-                     batch);
-}
-
-Outcome FixedAverage(Builder& b, const Arguments& args, int64_t n) {
-  const Ints batch = MissingBatch(args["self"], n + 2);
-  const Value x = b.Unsqueeze(args["self"], batch);
-  const Window window = WindowOf(args, n, Ints(n, 1));
-  if (!args.Has("divisor_override")) {
-    return b.Squeeze(AveragePool(b, x, window, args.Bool("count_include_pad")), batch);
-  }
-  Require(args.Int("divisor_override") != 0, "its divisor is 0");
-  return b.Squeeze(SumPool(b, x, window, args.Float("divisor_override")), batch);
-}
-
 // Position i of m reads from floor(i * size / m) up to ceil((i + 1) * size / m).
 class AdaptiveWindows {
  public:
-  AdaptiveWindows(Builder& b, const Arguments& args, int64_t n)
+  AdaptiveWindows(Builder& b, Value x, Values counts)
       : b_(b),
-        batch_(MissingBatch(args["self"], n + 2)),
-        x_(b.Unsqueeze(args["self"], batch_)),
-        counts_(SizesOf(b, args, "output_size", n)) {}
+        batch_(MissingBatch(x, std::ssize(counts) + 2)),
+        x_(b.Unsqueeze(x, batch_)),
+        counts_(std::move(counts)) {}
+  AdaptiveWindows(Builder& b, const Arguments& args, int64_t n)
+      : AdaptiveWindows(b, args["self"], SizesOf(b, args, "output_size", n)) {}
 
   Value Average() const {
     if (IsGlobal()) return b_.Squeeze(b_.Op("GlobalAveragePool", {x_}), batch_);
@@ -110,6 +94,41 @@ class AdaptiveWindows {
   Value x_;
   Values counts_;
 };
+
+// `avg_pool2d(x, x.shape[2:])` is a global pool, though its window is no constant.
+std::optional<AdaptiveWindows> WholeInput(Builder& b, const Arguments& args, int64_t n) {
+  const Value kernel = args["kernel_size"];
+  if (kernel.constant() || !kernel.facts().elements || RankOf(args["self"]) <= n)
+    return std::nullopt;
+  const Shape shape = DimsOf(args["self"]);
+  if (*kernel.facts().elements != Shape(shape.end() - n, shape.end()) ||
+      args.IntList("padding") != Ints(n, 0))
+    return std::nullopt;
+  return AdaptiveWindows(b, args["self"],
+                         Values(n, b.Constant(Tensor::FromInts(DType::kInt64, {1}, {1}))));
+}
+
+Outcome FixedMax(Builder& b, const Arguments& args, int64_t n) {
+  if (const auto whole = WholeInput(b, args, n); whole && args.IntList("dilation") == Ints(n, 1))
+    return whole->Max(IsResultUsed(args, 1));
+  const Ints batch = MissingBatch(args["self"], n + 2);
+  const Window window = WindowOf(args, n, args.IntList("dilation"));
+  return SqueezeEach(b, MaxPool(b, b.Unsqueeze(args["self"], batch), window, IsResultUsed(args, 1)),
+                     batch);
+}
+
+Outcome FixedAverage(Builder& b, const Arguments& args, int64_t n) {
+  if (const auto whole = WholeInput(b, args, n); whole && !args.Has("divisor_override"))
+    return whole->Average();
+  const Ints batch = MissingBatch(args["self"], n + 2);
+  const Value x = b.Unsqueeze(args["self"], batch);
+  const Window window = WindowOf(args, n, Ints(n, 1));
+  if (!args.Has("divisor_override")) {
+    return b.Squeeze(AveragePool(b, x, window, args.Bool("count_include_pad")), batch);
+  }
+  Require(args.Int("divisor_override") != 0, "its divisor is 0");
+  return b.Squeeze(SumPool(b, x, window, args.Float("divisor_override")), batch);
+}
 
 // Its indices count within a plane, and MaxUnpool's through the whole tensor.
 Outcome Unpool(Builder& b, const Arguments& args, int64_t n) {

@@ -186,6 +186,8 @@ constexpr auto kCases = std::to_array<Case>({
     // A graph in an attribute that the standard leaves to tools.
     {17, "g (float[1, 1, n] x) => (float[] y) <float[1, 1, 1] w = {2}, float k = {3}> { c = Conv <__body = b () => (float[] r) { r = Neg(x) }> (x, w) y = Mul(c, k) }", "cannot have an attribute"},
     {17, "g (uint8[1, 1, 3] x, uint8[1, 1, 1] w) => (int32[] y) { y = ConvInteger <__foo = b () => (uint8[] r) { r = Identity(x) }> (x, w) }", "cannot have an attribute"},
+    // The standard's definition of this reads a value that it never makes.
+    {27, "g (float[2, 1, 32] q, float[2, 4, 8, 8] past, float[2, 1, 4] beta) => (y, z) { y, z = LinearAttention <kv_num_heads = 4, q_num_heads = 4, update_rule = \"none\"> (q, q, q, past, q, beta) }", " for "},
     // Bodies with too few inputs or outputs.
     {17, "g (float[2] x) => (float[] y) { s = SequenceConstruct(x, x) m = SequenceMap <body = b () => () {}> (s) y = ConcatFromSequence <axis = 0> (m) }", " for "},
     {17, "g (float[n, 2] x) => (float[] y) { s = SplitToSequence(x) m = SequenceMap <body = b (float[] p, float[] q) => () {}> (s) y = ConcatFromSequence <axis = 0> (m) }", " for "},

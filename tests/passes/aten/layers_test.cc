@@ -72,6 +72,22 @@ TEST_CASE("a scale gives PyTorch's size where float or a fraction would not", "[
   CheckOutputs(mended.model, {{"x", Floats({1, 1, 10}, {1})}}, {Floats({1, 1, 7}, {1})});
 }
 
+TEST_CASE("a window of the input's own size is a global pool", "[aten][layers]") {
+  auto pool = [](std::string_view name, std::string_view axes) {
+    return Parse(13,
+                 fmt::format(R"(g (float[1, 1, h, w] x) => (float[] y) <int64[2] axes = {{{}}}> {{
+      shape = Shape (x)  window = Gather (shape, axes)  y = org.pytorch.aten.{} (x, window) }})",
+                             axes, name));
+  };
+  const auto [name, expected] =
+      GENERATE(table<std::string, double>({{"avg_pool2d", 3}, {"max_pool2d", 7}}));
+  const Mended mended = Repair(pool(name, "2, 3"));
+  for (const Ints& shape : {Ints{1, 1, 2, 2}, Ints{1, 1, 1, 4}})
+    CheckOutputs(mended.model, {{"x", Floats(shape, {1, 7, 0, 4})}},
+                 {Floats({1, 1, 1, 1}, {expected})});
+  CHECK(MendCopy(pool(name, "3, 2")).Declined("'kernel_size' is not a constant"));
+}
+
 TEST_CASE("an empty stride and a traced size are integers though typed float", "[aten][layers]") {
   const Mended mended = Repair(Parse(13, R"(
     g (float[1, 1, n] x) => (float[1, 1, a] largest, float[1, 1, b] halved)
