@@ -149,8 +149,15 @@ Outcome Widen(Node node, Builder& b) {
   Decline("no type that it takes is sure to give the same result; cast in the source model");
 }
 
+// Its items keep their own types: among indices, a mask that is cast would become positions.
+bool IsForeignList(Node node) {
+  return node.Is("SequenceConstruct") &&
+         std::ranges::any_of(node.output().uses(),
+                             [](const Use& use) { return use.node && !use.node.schema(); });
+}
+
 Outcome Promote(Node node, Builder& b) {
-  if (!IsIllTyped(node)) return NoMatch();
+  if (!IsIllTyped(node) || IsForeignList(node)) return NoMatch();
   const Schema& schema = *node.schema();
   std::map<std::string, std::vector<int>> groups;
   for (int i = 0; i < node.num_inputs(); ++i) {

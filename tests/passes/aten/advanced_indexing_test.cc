@@ -52,6 +52,19 @@ TEST_CASE("index_put of a number under a uint8 mask is a Where at the model's op
       {Floats({2, 2}, {1, 2, 0.5, 0.5})});
 }
 
+TEST_CASE("a mask stays a mask in a list with positions", "[aten]") {
+  const Mended mended = Repair(Parse(13, R"(
+    g (float[2, 3] x, int64[2, 1] rows, bool[3] mask) => (float[2, 3] y) <float v = {9}, int64 accumulate = {0}> {
+      indices = SequenceConstruct (rows, mask)
+      y = ATen <operator = "index_put"> (x, indices, v, accumulate)
+    })"));
+  CheckOutputs(mended.model,
+               {{"x", Floats({2, 3}, {1, 2, 3, 4, 5, 6})},
+                {"rows", Int64s({2, 1}, {0, 1})},
+                {"mask", Bools({3}, {0, 0, 1})}},
+               {Floats({2, 3}, {1, 2, 9, 4, 5, 9})});
+}
+
 TEST_CASE("index_put stays if its operands are lost or its mode is not known", "[aten]") {
   CHECK(MendCopy(Parse(10, R"(g (float[2] x) => (float[2] y) {
     y = org.pytorch.aten.ATen <operator = "Placeholder", name = "index_put"> (x)
