@@ -62,14 +62,18 @@ def test_tensors_are_found_in_any_mapping_or_the_call_is_refused(module, path):
         export(module(lambda batch: batch.x.sin()), SimpleNamespace(x=torch.rand(3)), path)
 
 
-def test_a_garbled_write_is_refused(module, path):
+def test_a_write_that_old_exporters_garble_is_right_or_refused(module, agrees, path):
     def function(x):
         y = x + 1
         y[:, x[0] > 0] = 0
         return y
 
-    with pytest.raises(onnxmend.Error, match="mask of several axes"):
-        export(module(function), torch.randn(3, 3, 3), path)
+    try:
+        export(module(function), torch.randn(3, 3, 3), path, verify=False)
+    except onnxmend.Error as error:
+        assert "mask of several axes" in str(error)
+    else:
+        agrees(path, module(function), torch.randn(3, 3, 3))
 
 
 def test_warns_if_it_cannot_tell(module, path):
@@ -119,6 +123,7 @@ def test_nested_arguments_and_results(module, path):
     assert interface(path) == (["a", "b", "input_3"], ["output_0", "output_1", "output_2"])
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no scripting")
 def test_a_script_module_keeps_its_branches(export_cleanly):
     class Branch(nn.Module):
         def forward(self, x):

@@ -48,6 +48,7 @@ CASES = {
     "negative indices": lambda x, i: x[i, i],
     "repeated index_add": lambda x, i: x.index_add(0, i * 0, x[:2]),
     "volume grid_sample": lambda x, i: F.grid_sample(x[None], x[None, ..., :3], align_corners=True),
+    "string argument": lambda x, i: x.index_reduce(0, i.abs(), x[:2] * 2, "amax"),
     "no symbolic": lambda x, i: torch.cummax(x, 2).values,
     "sizes after a kept node": lambda x, i: F.adaptive_max_pool2d(torch.cummax(x, 2).values, 2),
     "unaligned roi_align": lambda x, i: roi_align(x, boxes(x), 2, aligned=False),

@@ -61,6 +61,21 @@ def _positions(g: Context, index: _Index) -> torch.Value:
     return g.op("Reshape", g.op("NonZero", flat), _integers(g, [-1] + [1] * (index.view_rank - 1)))
 
 
+def _list_like(g: Context, listed: torch.Value, values: list[torch.Value]) -> torch.Value:
+    result = g.op("prim::ListConstruct", *values)
+    result.setType(listed.type())
+    return result
+
+
+def without_traced_sizes(values: torch.Value) -> torch.Value:
+    """In `x[a:b] = v`, PyTorch expands `v` to sizes that the trace takes for constants.
+
+    The expand_as that follows needs no such step.
+    """
+    node = values.node()
+    return node.inputsAt(0) if node.kind() == "onnx::Expand" else values
+
+
 def index_put(
     g: Context,
     stock: Symbolic,
@@ -85,13 +100,16 @@ def index_put(
     data_rank, values_rank = rank(data), rank(values)
     is_flattened = any(index.is_traced and rank(index.origin) != 1 for index in indices)
     if is_flattened or data_rank is None or values_rank is None:
-        return stock(g, data, listed, values, *flags)
+        # The exporter flattens every index but the last.
+        flat = [index.value for index in indices]
+        if indices[-1].view_rank is None:
+            flat[-1] = g.op("Reshape", flat[-1], _integers(g, [-1]))
+        return stock(g, data, _list_like(g, listed, flat), values, *flags)
     # A number has gained an axis, so `values` needs one there too.
     for index in reversed(indices):
         from_end = data_rank - len(indices) + (index.view_rank or 1)
         if index.is_number and from_end <= values_rank:
             values = g.op("Unsqueeze", values, _integers(g, [values_rank + 1 - from_end]))
             values_rank += 1
-    positions = g.op("prim::ListConstruct", *(_positions(g, index) for index in indices))
-    positions.setType(listed.type())
+    positions = _list_like(g, listed, [_positions(g, index) for index in indices])
     return keep(g, "aten::index_put", [data, positions, values, *flags], {})

@@ -30,11 +30,14 @@ def items(value: torch.Value) -> list[torch.Value]:
 
 
 def _operand(g: Context, value: torch.Value) -> torch.Value:
-    """Devices become None, and strings tensors, which is all that a file can hold."""
+    """The exporter can write neither a device nor a string as an ONNX constant."""
     if isinstance(value.type(), torch._C.DeviceObjType):
         none = g.op("prim::Constant")
         none.setType(torch._C.OptionalType.ofTensor())
         return none
+    node = value.node()
+    if node.kind() == "onnx::Constant" and node.kindOf("value") == "s":
+        return g.op("org.pytorch.prim::Constant", value_s=node.s("value"))
     return value
 
 

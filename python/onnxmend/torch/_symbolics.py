@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ._index_put import index_put
+from ._index_put import index_put, without_traced_sizes
 from ._nodes import Context, Symbolic, constant, forget_sizes, items, keep, rank
 from ._version import exporter_module
 
@@ -76,6 +76,8 @@ class _Translator:
     ) -> Any:
         if self.name == "aten::index_put":
             return index_put(g, stock, *inputs)
+        if self.name == "aten::expand_as":
+            inputs = [without_traced_sizes(inputs[0]), *inputs[1:]]
         if self.name in MISTRANSLATED and MISTRANSLATED[self.name](inputs):
             return None
         try:
