@@ -46,7 +46,7 @@ absl::Status OpenAndRegister(const std::filesystem::path& path, Registry& regist
 }  // namespace
 
 absl::Status LoadPlugin(const std::filesystem::path& path, Registry& registry) {
-  const absl::Status status = WithoutExceptions([&] { return OpenAndRegister(path, registry); });
+  absl::Status status = WithoutExceptions([&] { return OpenAndRegister(path, registry); });
   if (status.ok()) return status;
   return {status.code(), fmt::format("cannot load the plugin '{}': {}", path.string(),
                                      std::string(status.message()))};
