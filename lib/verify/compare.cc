@@ -59,7 +59,7 @@ bool RepeatOneConstant(const std::vector<const std::vector<Tensor>*>& results) {
            std::abs(mean(s) - mean(filled[0])) <= 1e-9 * (s.high - s.low);
   };
   // A one-hot result has the same statistics, wherever its ones are.
-  return filled.size() > 2 && !(filled[0].low == 0 && filled[0].high == 1) &&
+  return filled.size() > 2 && (filled[0].low != 0 || filled[0].high != 1) &&
          std::ranges::all_of(filled, is_like_first);
 }
 
