@@ -17,7 +17,8 @@ std::optional<int64_t> CountParts(Node node, Value computed) {
     }
   }
   const std::optional<double> count = computed.number();
-  if (!count || !(*count >= 1 && *count <= kMostParts)) return std::nullopt;
+  const bool is_in_range = count && *count >= 1 && *count <= kMostParts;
+  if (!is_in_range) return std::nullopt;
   return static_cast<int64_t>(*count);
 }
 

@@ -1,4 +1,5 @@
 // Lowerings and rules that a user adds.
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "tests/support/testing.h"
