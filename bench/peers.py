@@ -49,13 +49,15 @@ def download(repository: str, file: str) -> Path:
     )
 
 
-def run(command: str, seconds: float, gigabytes: float) -> Measurement:
+def run(command: str, folder: str, seconds: float, gigabytes: float) -> Measurement:
     def limit_memory() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9),) * 2)
 
     start = time.perf_counter()
     child = subprocess.Popen(
         shlex.split(command),
+        # Some peers leave files where they run.
+        cwd=folder,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         preexec_fn=limit_memory,
@@ -90,7 +92,7 @@ def measure(model: Path, tools: dict[str, str], args: argparse.Namespace) -> Row
                 shutil.rmtree(results[name].parent, ignore_errors=True)
                 results[name].parent.mkdir()
                 filled = command.replace("{out}", str(results[name]))
-                runs.append(run(filled, args.seconds, args.gigabytes))
+                runs.append(run(filled, scratch, args.seconds, args.gigabytes))
             row[name] = min(runs, key=lambda measurement: measurement.seconds)
             if name == "cp" or row[name].failure:
                 shutil.rmtree(results[name].parent)
@@ -135,7 +137,7 @@ def main() -> None:
     parser.add_argument("--write", type=Path, help="the page whose tables and chart to replace")
     args = parser.parse_args()
 
-    models = {model.stem: model for model in args.models}
+    models = {model.stem: model.absolute() for model in args.models}
     if args.published:
         models |= {name: download(*place) for name, place in PUBLISHED.items()}
     tools = {"onnxmend": f"{args.command} fix {{in}} -o {{out}}", **PEERS}
