@@ -11,6 +11,7 @@
 
 #include "lib/io/encode.h"
 #include "lib/io/type_codec.h"
+#include "lib/schema/later_schemas.h"
 #include "lib/schema/schema.h"
 
 namespace onnxmend {
@@ -79,6 +80,9 @@ Schema Convert(const OpSchema& source) {
                 .max_outputs = source.max_output()};
   for (const auto& input : source.inputs()) schema.inputs.push_back(Convert(input));
   for (const auto& output : source.outputs()) schema.outputs.push_back(Convert(output));
+  // ONNX 1.12 gives its result the type variable that later releases give its grid.
+  if (schema.op_type == "GridSample")
+    schema.outputs[0].type_variable = schema.inputs[0].type_variable;
   for (const auto& [name, attribute] : source.attributes()) {
     Attribute::Data data = DataOf(attribute.default_value, attribute.type);
     Schema::AttributeSpec spec{name, data.index(), attribute.required, std::nullopt};
@@ -95,9 +99,8 @@ class SchemaCache {
   const Schema* Get(const OpSchema* source) {
     if (!source) return nullptr;
     const std::scoped_lock lock(mutex_);
-    const Schema* newest =
-        GetLocked(OpSchemaRegistry::Schema(source->Name(), source->domain()), nullptr);
-    return GetLocked(source, newest);
+    const OpSchema* newest = OpSchemaRegistry::Schema(source->Name(), source->domain());
+    return GetLocked(source, GetLocked(newest ? newest : source, nullptr));
   }
 
  private:
@@ -114,9 +117,13 @@ class SchemaCache {
   std::unordered_map<const OpSchema*, Schema> schemas_;
 };
 
+const OpSchema* Look(const std::string& op_type, int opset, const std::string& domain) {
+  const OpSchema* known = OpSchemaRegistry::Schema(op_type, opset, domain);
+  return known || !domain.empty() ? known : FindLaterSchema(op_type, opset);
+}
+
 const OpSchema* SourceOf(Node node) {
-  return OpSchemaRegistry::Schema(std::string(node.op_type()), node.opset(),
-                                  std::string(node.domain()));
+  return Look(std::string(node.op_type()), node.opset(), std::string(node.domain()));
 }
 
 // With positional names, as new values have none yet.
@@ -160,8 +167,7 @@ const Schema* FindSchema(std::string_view op_type, int opset, std::string_view d
   thread_local absl::flat_hash_map<std::pair<std::string_view, int>, const Schema*> seen;
   if (auto found = seen.find({op_type, opset}); found != seen.end() && domain.empty())
     return found->second;
-  const Schema* schema =
-      cache->Get(OpSchemaRegistry::Schema(std::string(op_type), opset, std::string(domain)));
+  const Schema* schema = cache->Get(Look(std::string(op_type), opset, std::string(domain)));
   if (schema && domain.empty() && opset <= NewestOpset()) seen[{schema->op_type, opset}] = schema;
   return schema;
 }

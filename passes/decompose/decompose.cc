@@ -41,7 +41,9 @@ const Decompositions& Table() {
 Goal GoalOf(const PassContext& context) {
   const Target& target = context.target();
   const std::optional<int> asked = context.options().opset;
-  const int newest = asked.value_or(target.max_opset());
+  // No node can be converted to an opset that libonnx does not know.
+  const int reachable = std::max(NewestOpset(), context.model().opset());
+  const int newest = asked.value_or(std::min(target.max_opset(), reachable));
   return {target, asked.value_or(std::min(context.model().opset(), newest)), newest};
 }
 
