@@ -4,7 +4,7 @@ target_compile_options(onnxmend_objects PRIVATE
   -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/uncovered.txt)
 target_sources(onnxmend_objects PRIVATE sanitizer_options.cc)
 # No code refers to those, so a link with the archive would leave them out.
-target_link_options(onnxmend INTERFACE LINKER:--undefined=__asan_default_options)
+target_sources(onnxmend INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/sanitizer_options.cc>)
 
 add_executable(onnxmend_fuzzer fuzzer.cc mutator.cc)
 onnxmend_compile_options(onnxmend_fuzzer)
