@@ -118,8 +118,10 @@ Outcome FixedMax(Builder& b, const Arguments& args, int64_t n) {
 }
 
 Outcome FixedAverage(Builder& b, const Arguments& args, int64_t n) {
-  if (const auto whole = WholeInput(b, args, n); whole && !args.Has("divisor_override"))
-    return whole->Average();
+  if (const auto whole = WholeInput(b, args, n); whole && !args.Has("divisor_override")) {
+    // PyTorch's adaptive average takes only floats.
+    if (IsFloat(TypeOf(args["self"]))) return whole->Average();
+  }
   const Ints batch = MissingBatch(args["self"], n + 2);
   const Value x = b.Unsqueeze(args["self"], batch);
   const Window window = WindowOf(args, n, Ints(n, 1));
