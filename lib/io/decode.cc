@@ -1,13 +1,11 @@
 #include "lib/io/decode.h"
 
-#include <cstring>
-
-#include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
 #include "lib/io/carried.h"
 #include "lib/io/fields.h"
 #include "lib/io/ordering.h"
+#include "lib/io/plain_attributes.h"
 #include "lib/io/scope.h"
 #include "lib/io/tensor_codec.h"
 #include "lib/io/type_codec.h"
@@ -29,40 +27,6 @@ OpsetImport DecodeImport(std::string_view message) {
     }
   }
   return import;
-}
-
-// The payload of an attribute that is neither a tensor nor a graph.
-Attribute::Data DecodePlainData(std::string_view message, int wanted) {
-  namespace f = field::attribute;
-  Ints ints;
-  std::vector<float> floats;
-  std::vector<std::string> strings;
-  for (const Field& field : Fields(message)) {
-    if (field.number != wanted) continue;
-    if (wanted == f::kInt || wanted == f::kInts) field.AppendIntegers(ints);
-    if (wanted == f::kString || wanted == f::kStrings) strings.emplace_back(field.bytes());
-    if (wanted == f::kTypeProto) return DecodeType(field.bytes());
-    if (wanted != f::kFloat && wanted != f::kFloats) continue;
-    for (size_t at = 0; at + sizeof(float) <= field.payload.size(); at += sizeof(float)) {
-      std::memcpy(&floats.emplace_back(), field.payload.data() + at, sizeof(float));
-    }
-  }
-  switch (wanted) {
-    case f::kInt:
-      return ints.empty() ? int64_t{0} : ints.back();
-    case f::kFloat:
-      return floats.empty() ? 0.0F : floats.back();
-    case f::kString:
-      return strings.empty() ? std::string() : strings.back();
-    case f::kInts:
-      return ints;
-    case f::kFloats:
-      return floats;
-    case f::kStrings:
-      return strings;
-    default:
-      return Attribute::Opaque{};
-  }
 }
 
 class Decoder {

@@ -73,11 +73,10 @@ TEST_CASE("a scale gives PyTorch's size where float or a fraction would not", "[
 }
 
 TEST_CASE("a window of the input's own size is a global pool", "[aten][layers]") {
-  auto pool = [](std::string_view name, std::string_view axes) {
-    return Parse(13,
-                 fmt::format(R"(g (float[1, 1, h, w] x) => (float[] y) <int64[2] axes = {{{}}}> {{
-      shape = Shape (x)  window = Gather (shape, axes)  y = org.pytorch.aten.{} (x, window) }})",
-                             axes, name));
+  auto pool = [](std::string_view name, std::string_view axes, std::string_view type = "float") {
+    return Parse(13, fmt::format(R"(g ({0}[1, 1, h, w] x) => ({0}[] y) <int64[2] axes = {{{1}}}> {{
+      shape = Shape (x)  window = Gather (shape, axes)  y = org.pytorch.aten.{2} (x, window) }})",
+                                 type, axes, name));
   };
   const auto [name, expected] =
       GENERATE(table<std::string, double>({{"avg_pool2d", 3}, {"max_pool2d", 7}}));
@@ -86,6 +85,7 @@ TEST_CASE("a window of the input's own size is a global pool", "[aten][layers]")
     CheckOutputs(mended.model, {{"x", Floats(shape, {1, 7, 0, 4})}},
                  {Floats({1, 1, 1, 1}, {expected})});
   CHECK(MendCopy(pool(name, "3, 2")).Declined("'kernel_size' is not a constant"));
+  CHECK(MendCopy(pool("avg_pool2d", "2, 3", "int64")).Declined("'kernel_size' is not a constant"));
 }
 
 TEST_CASE("an empty stride and a traced size are integers though typed float", "[aten][layers]") {
