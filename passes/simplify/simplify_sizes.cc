@@ -12,8 +12,18 @@
 namespace onnxmend {
 namespace {
 
+bool MovesOnlyUnitAxes(Node transpose) {
+  const std::optional<Shape>& shape = transpose.input(0).shape();
+  Ints perm = transpose.GetInts("perm");
+  if (!shape || !std::ranges::is_permutation(perm, Iota(0, std::ssize(*shape)))) return false;
+  std::erase_if(perm, [&](int64_t axis) { return (*shape)[axis] == 1; });
+  return std::ranges::is_sorted(perm);
+}
+
+// Whether the node leaves the elements in their order.
 bool IsView(Node node) {
-  return node.Is("Reshape") || node.Is("Flatten") || node.Is("Squeeze") || node.Is("Unsqueeze");
+  return node.Is("Reshape") || node.Is("Flatten") || node.Is("Squeeze") || node.Is("Unsqueeze") ||
+         (node.Is("Transpose") && MovesOnlyUnitAxes(node));
 }
 
 // The constant that makes Reshape turn `from` into `to`, with 0 for "as it was" and -1 for "the
@@ -88,7 +98,8 @@ std::optional<Ints> UnitAxes(const Shape& fewer, const Shape& more) {
 
 Outcome TwoViews(Node node, Builder& b) {
   const Node first = node.input(0).producer();
-  if (!IsView(first) || !node.output().rank() || StatesBranchShape(node)) return NoMatch();
+  if (!IsView(first) || !IsView(node) || !node.output().rank() || StatesBranchShape(node))
+    return NoMatch();
   const Value x = first.input(0);
   const Shape& to = DimsOf(node.output());
   if (x.shape() == to) return x;
@@ -211,7 +222,7 @@ absl::StatusOr<bool> SimplifyAllSizes(PassContext& context) {
       {{{}, simplified, share},
        {{"Reshape"}, simplified, ConstantShape},
        {{"Expand"}, simplified, ConstantExpansion},
-       {{"Flatten", "Reshape", "Squeeze", "Unsqueeze"}, "chain shortened", TwoViews}});
+       {{"Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}, "chain shortened", TwoViews}});
 }
 
 }  // namespace

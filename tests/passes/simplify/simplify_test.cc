@@ -39,6 +39,12 @@ TEST_CASE("chains and size arithmetic come down to their simplest form", "[simpl
       {"a = Gather <axis = 2> (x, three) r = Unsqueeze(a, last)", "Gather"},
       {"a = Unsqueeze(x, zero) r = Unsqueeze(a, last)", "Unsqueeze"},
       {"a = Unsqueeze(x, one) r = Squeeze(a, one)", ""},
+      {"a = Unsqueeze(x, zero) r = Transpose <perm = [1, 2, 0, 3]> (a)", "Unsqueeze"},
+      {"a = Unsqueeze(x, zero) b = Exp(a) c = Transpose <perm = [1, 0, 2, 3]> (b) "
+       "r = Squeeze(c, one)",
+       "Unsqueeze Exp Squeeze"},
+      // Free sizes may be 1, but need not be.
+      {"a = Unsqueeze(x, zero) r = Transpose <perm = [2, 1, 0, 3]> (a)", "Unsqueeze Transpose"},
       {"a = Neg(x) b = Neg(a) c = Relu(b) d = Relu(c) e = Mul(unit, d) r = Dropout(e)", "Relu"},
       {"r = Div(unit, x)", "Div"},
       {"s = Shape(x) a = Expand(half, s) r = Sub(a, x)", "Sub"},
