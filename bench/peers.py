@@ -99,15 +99,15 @@ def measure(model: Path, tools: dict[str, str], args: argparse.Namespace) -> Row
             else:
                 row[name] = row[name].with_probe(probe(results[name], expected))
             print(model.name, name, row[name], file=sys.stderr)
-        if rival := best_peer(row):
-            row[rival].race = probe("--race", results["onnxmend"], results[rival])
-            print(model.name, "against", rival, row[rival].race, file=sys.stderr)
+        rival = best_rival(row)
+        row[rival].race = probe("--race", results["onnxmend"], results.get(rival, model))
+        print(model.name, "against", rival, row[rival].race, file=sys.stderr)
     return row
 
 
-def best_peer(row: Row) -> str | None:
+def best_rival(row: Row) -> str:
     right = [peer for peer in PEERS if row[peer].right]
-    return min(right, key=lambda peer: row[peer].nodes, default=None)
+    return min(right, key=lambda peer: row[peer].nodes, default="original")
 
 
 def score(command: str, shared: Path) -> str:

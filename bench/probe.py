@@ -1,9 +1,10 @@
 """Prints a model's node count, its latency in ONNX Runtime, and whether its outputs are right.
 
 Usage: probe.py MODEL EXPECTED.npz    (the first model that is probed writes EXPECTED.npz)
-       probe.py --race MODEL RIVAL    (prints the quartiles of the ratio of their latencies)
+       probe.py --race MODEL RIVAL    (prints the least, median and greatest ratio of latencies)
 """
 
+import itertools
 import json
 import sys
 import time
@@ -15,6 +16,7 @@ import onnx
 import onnxruntime as ort
 
 Array = np.ndarray[Any, Any]
+HEATS = 6
 
 
 def count_nodes(graph: onnx.GraphProto) -> int:
@@ -68,7 +70,7 @@ def probe(model: Path, stored: Path) -> dict[str, float]:
     timed = Timed(model)
     times = [timed.run()]
     outputs = timed.outputs
-    while sum(times) < 1:
+    while len(times) < 3 or sum(times) < 1:
         times.append(timed.run())
     if not stored.exists():
         np.savez(stored, *outputs)
@@ -76,16 +78,21 @@ def probe(model: Path, stored: Path) -> dict[str, float]:
     return {"nodes": nodes, "latency": min(times), "right": right}
 
 
+def heat(first: Path, second: Path) -> float:
+    """The ratio of their best times. They run in turns, so that the machine's drift meets both."""
+    times: dict[Timed, list[float]] = {Timed(first): [], Timed(second): []}
+    for turn, timed in enumerate(itertools.cycle(times)):
+        times[timed].append(timed.run())
+        if turn >= 5 and sum(times[timed]) > 1:
+            break
+    first_best, second_best = map(min, times.values())
+    return first_best / second_best
+
+
 def race(model: Path, rival: Path) -> list[float]:
-    """In turns, so that the machine's drift meets both alike."""
-    ours, theirs = Timed(model), Timed(rival)
-    ratios: list[float] = []
-    end = time.process_time() + 4
-    while len(ratios) < 3 or time.process_time() < end:
-        order = (ours, theirs) if len(ratios) % 2 else (theirs, ours)
-        seconds = {timed: timed.run() for timed in order}
-        ratios.append(seconds[ours] / seconds[theirs])
-    return [float(ratio) for ratio in np.percentile(ratios, [25, 50, 75])]
+    """Two sessions of one model differ too, so each heat loads afresh, in the other order."""
+    ratios = [heat(model, rival) if i % 2 else 1 / heat(rival, model) for i in range(HEATS)]
+    return [min(ratios), float(np.median(ratios)), max(ratios)]
 
 
 def main() -> None:

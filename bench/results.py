@@ -15,7 +15,7 @@ class Measurement:
     nodes: int = 0
     latency: float = 0
     right: bool = False
-    # Of the best peer: the quartiles of the ratio of onnxmend's latency to its own.
+    # Of the best rival: the least, median and greatest ratio of onnxmend's latency to its own.
     race: list[float] | None = None
 
     def with_probe(self, probe: dict[str, float] | None) -> "Measurement":
@@ -53,7 +53,7 @@ class Results:
 
     def races(self) -> str:
         lines = [
-            "| Model | Best peer | Our nodes to its | Our latency to its (quartiles) |",
+            "| Model | Best rival | Our nodes to its | Our latency to its (range) |",
             "|---|---|---|---|",
         ]
         for name, row in self.models.items():
