@@ -1,4 +1,5 @@
 // RoiAlign and NonMaxSuppression.
+#include "lib/targets/roi_align_note.h"
 #include "lib/targets/runtime_rules.h"
 
 namespace onnxmend {
@@ -22,7 +23,7 @@ Detail MaxMode(Node node, const Survey& /*unused*/) {
 Detail LostAlignment(Node node, const Survey& survey) {
   if (survey.options.roi_align != RoiAlignMode::kAsStated ||
       survey.model.producer_name() != "pytorch" ||
-      node.FindAttribute("coordinate_transformation_mode")) {
+      node.FindAttribute("coordinate_transformation_mode") || IsPartOfAligned(node)) {
     return std::nullopt;
   }
   if (node.opset() < 16)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "lib/targets/roi_align_note.h"
 #include "passes/passes.h"
 #include "passes/roi_align/without_modes.h"
 
@@ -36,6 +37,7 @@ Value WithoutHalfCellShift(Builder& b, Value boxes, float scale, int depth = 0) 
 }
 
 Outcome SetMode(Node node, Builder& b) {
+  if (IsPartOfAligned(node)) return NoMatch();
   const bool aligned = b.options().roi_align == RoiAlignMode::kAligned;
   const std::string mode = aligned ? "half_pixel" : "output_half_pixel";
   const std::string stated =
@@ -77,16 +79,23 @@ Outcome FlattenIndices(Node node, Builder& b) {
   return Updated();
 }
 
+absl::StatusOr<bool> SetModes(PassContext& context) {
+  const RoiAlignMode mode = context.options().roi_align;
+  if (mode == RoiAlignMode::kUnaligned &&
+      std::ranges::any_of(context.model().graph().AllNodes(), IsPartOfAligned)) {
+    return absl::InvalidArgumentError(
+        "an earlier repair rebuilt this model's RoiAlign as aligned, which cannot be undone; give "
+        "--roi-align unaligned with the original file");
+  }
+  Patterns patterns = {{{}, "RoiAlign raised to the opset of its mode", AdmitMode}};
+  if (mode != RoiAlignMode::kAsStated) patterns.push_back({{"RoiAlign"}, "", SetMode});
+  return context.Apply(patterns);
+}
+
 }  // namespace
 
 Pass SetRoiAlignMode() {
-  return {"set-roi-align-mode", "Applies --roi-align to the RoiAlign nodes of the file.",
-          [](PassContext& context) {
-            Patterns patterns = {{{}, "RoiAlign raised to the opset of its mode", AdmitMode}};
-            if (context.options().roi_align != RoiAlignMode::kAsStated)
-              patterns.push_back({{"RoiAlign"}, "", SetMode});
-            return context.Apply(patterns);
-          },
+  return {"set-roi-align-mode", "Applies --roi-align to the RoiAlign nodes of the file.", SetModes,
           Pass::Stage::kPrepare};
 }
 

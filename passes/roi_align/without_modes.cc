@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "lib/targets/roi_align_note.h"
+
 namespace onnxmend {
 namespace {
 
@@ -60,6 +62,7 @@ Outcome AlignWithoutModes(Node node, Builder& b) {
                                b.Reshape(spread(node.input(2), {1, 2, 3}), {-1})},
                               {{"mode", mode}, {"sampling_ratio", ratio <= 0 ? 0 : 1}})
                            .front();
+  if (values.producer().Is("RoiAlign")) MarkAsPartOfAligned(values.producer());
 
   const Value grid =
       b.Op("Reshape",

@@ -82,6 +82,24 @@ TEST_CASE("aligned RoiAlign has a form below opset 16", "[roi_align]") {
   CheckPoolsAlike(original, mended.model, 1e-4);
 }
 
+TEST_CASE("a rebuilt RoiAlign is not aligned a second time", "[roi_align]") {
+  const Model exported =
+      FromText(R"(<ir_version: 6, opset_import: ["": 11], producer_name: "pytorch">
+    g (float[2, 3, h, w] x, float[n, 4] boxes, int64[n] images) => (float[n, 3, 2, 3] y) {
+      y = RoiAlign <output_height = 2, output_width = 3, spatial_scale = 0.5> (x, boxes, images)
+    })")
+          .value();
+  Options options = For(GENERATE("onnxruntime", "tensorrt-8.6", "openvino"));
+  options.opset = 11;
+  options.roi_align = RoiAlignMode::kAligned;
+  Model stored = FromBytes(ToBytes(Repair(exported, options).model).value()).value();
+
+  CHECK(Repair(stored).Findings("roi-align-mode-lost").empty());
+  options.opset = GENERATE(11, 16);
+  CheckPoolsAlike(Pooler(16, kAligned), Repair(stored, options).model, 1e-4);
+  CHECK(absl::IsInvalidArgument(Mend(stored, {.roi_align = RoiAlignMode::kUnaligned}).status()));
+}
+
 TEST_CASE("exports that may have lost `aligned` get a warning that names the option",
           "[roi_align]") {
   auto warnings = [](std::string_view producer, std::string_view mode, const Options& options) {
