@@ -44,6 +44,13 @@ Detail MaybeUneven(Node node, const Survey& /*unused*/) {
   return IfYields(node, Agreement::kUnknown, Agreement::kUnknown);
 }
 
+Detail UnevenTooEarly(Node node, const Survey& /*unused*/) {
+  if (node.opset() >= 11) return std::nullopt;
+  if (Detail detail = IfYields(node, Agreement::kRanksDiffer, Agreement::kRanksDiffer))
+    return detail;
+  return IfYields(node, Agreement::kEqualRanks, Agreement::kEqualRanks);
+}
+
 Detail ChangingShape(Node node, const Survey& /*unused*/) {
   const Graph body = node.GetGraph("body");
   for (int i = 2; i < node.num_inputs(); ++i) {
@@ -77,6 +84,13 @@ void AddControlFlowRules(Rules& rules) {
                    .source = "the ONNX standard",
                    .op_types = {"If"},
                    .check_node = MixedTypes});
+  rules.push_back({.id = "uneven-if-before-11",
+                   .title = "If whose branches differ in shape, before opset 11",
+                   .severity = Severity::kWarning,
+                   .message = "Mismatch between number of inferred and declared dimensions",
+                   .source = "the ONNX standard",
+                   .op_types = {"If"},
+                   .check_node = UnevenTooEarly});
   AddRule(rules,
           {.id = "uneven-if",
            .title = "If whose branches differ in shape",

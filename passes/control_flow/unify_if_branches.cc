@@ -19,6 +19,16 @@ bool TargetTakes(Node node, Agreement agreement, const Target& target) {
   return agreement == Agreement::kEqualShapes || !NeedsEqualBranchRanks(target);
 }
 
+// Before opset 11, a runtime takes the shape of either branch for that of both. An uneven If works
+// there only while its shapes are hidden, and the other passes bring them to light.
+Outcome AdmitUnevenBranches(Node node, Builder& /*unused*/) {
+  constexpr int kOpsetWithUnevenIfs = 11;
+  if (node.opset() >= kOpsetWithUnevenIfs || CompareBranches(node) == Agreement::kEqualShapes)
+    return NoMatch();
+  node.SetOpset(kOpsetWithUnevenIfs);
+  return Updated();
+}
+
 class Unifier {
  public:
   explicit Unifier(PassContext& context) : context_(context) {}
@@ -31,6 +41,7 @@ class Unifier {
                         {{"ReduceMax", "ReduceMin"},
                          "reduction made safe for an empty input",
                          ProtectEmptyReduction},
+                        {{"If"}, "", AdmitUnevenBranches},
                         {{"If"}, "", [this](Node n, Builder& b) { return Settle(n, b); }}});
     for (size_t i = moved_.size(); i-- > 0;) {
       if (std::ranges::none_of(moved_[i].outputs(), &Value::use_count)) moved_[i].Erase();

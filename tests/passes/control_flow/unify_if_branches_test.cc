@@ -176,6 +176,27 @@ TEST_CASE("an even If on data stays as it is", "[control_flow]") {
   CheckBothWays(model, mended.model);
 }
 
+TEST_CASE("an old If is raised to opset 11 only if it stays uneven", "[control_flow]") {
+  const auto [then, opset] = GENERATE(table<std::string_view, int>(
+      {{"Reshape(x, flat)", 11}, {"Concat <axis = 0> (x, x)", 11}, {"Relu(x)", 9}}));
+  // The Reshape hides the second branch's shape from ONNX Runtime, which then runs the original.
+  const Model model = Parse(9, fmt::format(R"(
+    g (float[a, b] x, bool flag) => (float y) <int64[1] flat = {{-1}}> {{
+      r = If(flag) <then_branch = t () => (float[] p) {{ p = {} }},
+                    else_branch = e () => (float[] q) {{ n = Neg(x) s = Shape(x) q = Reshape(n, s) }}>
+      y = ReduceSum <keepdims = 0> (r)
+    }})",
+                                           then));
+  const Mended mended = Repair(model);
+
+  CHECK(mended.model.opset() == opset);
+  CHECK(std::ranges::count(Check(model, {})->findings, "uneven-if-before-11", &Finding::rule) ==
+        (opset == 11 ? 1 : 0));
+  CHECK(mended.Findings("uneven-if-before-11").empty());
+  CheckBothWays(model, mended.model);
+  CHECK(MendCopy(model, {.opset = 9}).Declined("must give equal shapes") == (opset == 11));
+}
+
 TEST_CASE("branches with equally many elements yield them flat", "[control_flow]") {
   const Model model = OnFlag("p = Transpose(x)", "q = Neg(x)");
   const Mended mended = Repair(model, kStrictest);
