@@ -13,6 +13,8 @@ namespace {
 
 bool IsUint8(Value value) { return value.dtype() == DType::kUint8; }
 
+bool IsModelOutput(Value value) { return value.is_output() && !value.graph().parent(); }
+
 bool IsQuantized(Node node) {
   const std::string_view op = node.op_type();
   return op.ends_with("uantizeLinear") || op.starts_with("QLinear") || op.ends_with("Integer");
@@ -42,6 +44,9 @@ class Widener {
       return b.CastLike(x, node.output());
     }
     if (reads_edge && (node.Is("Shape") || node.Is("Size") || node.Is("Identity")))
+      return NoMatch();
+    // One result under two names.
+    if (node.Is("Identity") && IsModelOutput(inputs[0]) && IsModelOutput(node.output()))
       return NoMatch();
     return Compute(node, b);
   }

@@ -75,8 +75,9 @@ bool MergeEqualWeights(PassContext& context) {
   absl::flat_hash_map<uint64_t, Values> seen;
   int merged = 0;
   for (Value value : graph.initializers()) {
-    if (!value.constant() || value.use_count() == 0 || value.is_output() || IsQuantized(value))
-      continue;
+    // An unnamed one is a fold's result, which will reach its output through an Identity.
+    const bool names_output = value.is_output() && !value.name().empty();
+    if (!value.constant() || value.use_count() == 0 || names_output || IsQuantized(value)) continue;
     Values& candidates = seen[Fingerprint(*value.constant())];
     auto equal = std::ranges::find(candidates, value.constant(), &Value::constant);
     if (equal != candidates.end()) {

@@ -72,6 +72,8 @@ TEST_CASE("what a target refuses or misreads is written in terms that it reads",
       {"tensorrt", "inner-uint8", 14,
        "(uint8[n] a, uint8[n] b) => (uint8[n] y, float[n] z) { d = Sub(a, b)  p = Mul(d, d)  y = "
        "Max(p, d)  z = Cast <to = 1> (d) }"},
+      {"tensorrt", "inner-uint8", 14,
+       "(uint8[n, 3] x) => (uint8[3, n] y, uint8[3, n] z) { y = Transpose(x)  z = Identity(y) }"},
   })));
 }
 

@@ -195,6 +195,15 @@ TEST_CASE("equal weights are kept once", "[simplify]") {
   CheckSameOutputs(model, mended.model, kSizes);
 }
 
+TEST_CASE("a folded output shares the weight that it equals", "[simplify]") {
+  const Model model = Parse(17, R"(g (float[2, 3] x) => (float[3, 2] y, int64[2] s)
+      <int64[2] k = {3, 2}> { y = Reshape(x, k) s = Shape(y) })");
+  const Mended mended = Repair(model);
+
+  CHECK(mended.model.graph().initializers().size() == 1);
+  CheckSameOutputs(model, mended.model, kSizes);
+}
+
 TEST_CASE("a weight too large for the evaluator is transposed as it is saved", "[simplify]") {
   const Model model = Parse(
       17,
