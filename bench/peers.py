@@ -111,6 +111,7 @@ def best_rival(row: Row) -> str:
 
 
 def score(command: str, shared: Path) -> str:
+    """In a folder of its own, since some peers leave files where they run."""
     judge = [
         sys.executable,
         f"{shared}/judge/judge.py",
@@ -118,8 +119,11 @@ def score(command: str, shared: Path) -> str:
         "--target",
         "tensorrt-8.6",
     ]
-    text = subprocess.run([*judge, "--command", command], capture_output=True, text=True).stdout
-    return re.sub(r"^.*?: ", "", text.splitlines()[-1])
+    with tempfile.TemporaryDirectory() as scratch:
+        done = subprocess.run(
+            [*judge, "--command", command], cwd=scratch, capture_output=True, text=True
+        )
+    return re.sub(r"^.*?: ", "", done.stdout.splitlines()[-1])
 
 
 def main() -> None:
@@ -145,7 +149,8 @@ def main() -> None:
     results.models = {name: measure(model, tools, args) for name, model in models.items()}
     if args.shared:
         tools["onnxmend"] += " --target {target} {flags}"
-        results.scores = {name: score(command, args.shared) for name, command in tools.items()}
+        shared = args.shared.absolute()
+        results.scores = {name: score(command, shared) for name, command in tools.items()}
     print(results.as_markdown())
     if args.write:
         write_tables(results, args.write)
