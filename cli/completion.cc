@@ -46,14 +46,17 @@ std::string ForBash(const std::vector<Subcommand>& subcommands) {
   for (const auto& [word, choices] : ListChoices())
     values += fmt::format("      {}) candidates='{}' ;;\n", word, fmt::join(choices, " "));
   return fmt::format(R"(_onnxmend() {{
-  local word=${{COMP_WORDS[COMP_CWORD]}} candidates=
+  local word=${{COMP_WORDS[COMP_CWORD]}} before=${{COMP_WORDS[COMP_CWORD - 1]}} candidates=
+  # Bash makes three words of --flag=value.
+  [[ $word != '=' ]] || word=
+  [[ $before != '=' ]] || before=${{COMP_WORDS[COMP_CWORD - 2]}}
   if ((COMP_CWORD == 1)); then
     candidates='{} --help --version'
   elif [[ $word == -* ]]; then
     case ${{COMP_WORDS[1]}} in
 {}    esac
   else
-    case ${{COMP_WORDS[COMP_CWORD - 1]}} in
+    case $before in
 {}    esac
   fi
   COMPREPLY=($(compgen -W "$candidates" -- "$word"))

@@ -71,6 +71,9 @@ def test_importing_it_imports_nothing_large():
         ("onnxmend fix in.onnx --target tensorrt-8.6", {"tensorrt-8.6"}),
         ("onnxmend check --skip lower", {"lower-foreign"}),
         ("onnxmend fix --roi-align ", {"aligned", "unaligned"}),
+        # As bash splits --flag=value.
+        ("onnxmend fix --roi-align =", {"aligned", "unaligned"}),
+        ("onnxmend fix --roi-align = un", {"unaligned"}),
         ("onnxmend fix -o ", set()),
     ],
 )
