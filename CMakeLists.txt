@@ -18,6 +18,7 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 include(cmake/library.cmake)
 
 if(ONNXMEND_BUILD_COMMAND OR ONNXMEND_BUILD_PYTHON)

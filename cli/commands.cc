@@ -9,6 +9,8 @@
 
 #include "cli/monitor.h"
 #include "cli/streams.h"
+#include "lib/io/recognize.h"
+#include "lib/io/text.h"
 #include "lib/ir/storage.h"
 #include "lib/rewrite/foreign.h"
 #include "lib/targets/capabilities.h"
@@ -25,6 +27,23 @@ bool IsSamePath(const std::string& a, const std::string& b) {
                                              fs::weakly_canonical(fs::absolute(b), error));
 }
 
+// A glob after --report hands it the first of its models. Only plain text may be replaced.
+bool HoldsModelOrData(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_regular_file(path, error) || fs::is_empty(path, error)) return false;
+  std::string start(4096, '\0');
+  start.resize(std::ifstream(path).read(start.data(), std::ssize(start)).gcount());
+  return path.extension() == ".onnx" || IsTextPath(path) || !LooksLikeText(start) ||
+         LooksLikeOnnxText(start) || IsLfsPointer(start);
+}
+
+// Once the model is written, trouble with the terminal must not look as if it were not.
+void PrintOrWarn(std::FILE* out, std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), out) == text.size() && std::fflush(out) == 0) return;
+  std::clearerr(out);
+  std::fputs("onnxmend: the model was written, but the report could not be printed\n", stderr);
+}
+
 using Verified = std::optional<Verification>;
 
 std::string ToJson(const Report& report, const Verified& verified) {
@@ -36,9 +55,11 @@ absl::Status WriteReport(const Request& request, const Model& model, const Repor
   if (request.report.empty()) return absl::OkStatus();
   auto is_report = [&](const std::string& path) { return IsSamePath(request.report, path); };
   if (is_report(request.input) || is_report(request.output) ||
-      std::ranges::any_of(model.impl().external_files, is_report)) {
+      std::ranges::any_of(model.impl().external_files, is_report) ||
+      HoldsModelOrData(request.report)) {
     return absl::InvalidArgumentError(
-        fmt::format("the report would overwrite the model '{}'", request.report));
+        fmt::format("the report would overwrite the model '{}'; give --report a name of its own",
+                    request.report));
   }
   std::ofstream file(request.report);
   if (file << ToJson(report, verified) << std::flush) return absl::OkStatus();
@@ -46,14 +67,18 @@ absl::Status WriteReport(const Request& request, const Model& model, const Repor
       fmt::format("cannot write '{}': {}", request.report, std::generic_category().message(errno)));
 }
 
-ExitStatus Conclude(const Request& request, const Report& report, const Verified& verified = {}) {
-  std::FILE* const out = request.output == kStandardStream ? stderr : stdout;
-  if (request.json) {
-    fmt::print(out, "{}", ToJson(report, verified));
-  } else if (!request.quiet) {
-    fmt::print(out, "{}", request.all ? report.ToText(INT32_MAX) : report.ToText());
-    if (verified) fmt::print(out, "{}", verified->ToText());
-  }
+std::FILE* StreamForReport(const Request& request) {
+  return request.output == kStandardStream ? stderr : stdout;
+}
+
+std::string Summary(const Request& request, const Report& report, const Verified& verified = {}) {
+  if (request.json) return ToJson(report, verified);
+  if (request.quiet) return "";
+  return (request.all ? report.ToText(INT32_MAX) : report.ToText()) +
+         (verified ? verified->ToText() : "");
+}
+
+ExitStatus StatusOf(const Report& report) {
   return report.blockers() == 0 ? kNoKnownBlocker : kBlockersRemain;
 }
 
@@ -89,7 +114,7 @@ absl::StatusOr<ExitStatus> RunFix(const Request& request) {
     return status;
   if (absl::Status status = verified ? Permit(*verified) : absl::OkStatus(); !status.ok()) {
     monitor.Finish();
-    Conclude(request, *report, verified);
+    fmt::print(StreamForReport(request), "{}", Summary(request, *report, verified));
     return status;
   }
   monitor.Begin("save");
@@ -97,8 +122,9 @@ absl::StatusOr<ExitStatus> RunFix(const Request& request) {
                             [&](uint64_t done, uint64_t total) { monitor.Advance(done, total); }};
   if (absl::Status status = WriteModel(*model, request.output, save); !status.ok()) return status;
   monitor.Finish();
-  if (request.time_passes) fmt::print(stderr, "{}", monitor.TimeTable());
-  return Conclude(request, *report, verified);
+  if (request.time_passes) PrintOrWarn(stderr, monitor.TimeTable());
+  PrintOrWarn(StreamForReport(request), Summary(request, *report, verified));
+  return StatusOf(*report);
 }
 
 absl::StatusOr<ExitStatus> RunCheck(const Request& request) {
@@ -109,7 +135,8 @@ absl::StatusOr<ExitStatus> RunCheck(const Request& request) {
   if (absl::Status status = WriteReport(request, *model, *report); !status.ok()) return status;
   Request everything = request;
   everything.all = true;
-  return Conclude(everything, *report);
+  fmt::print("{}", Summary(everything, *report));
+  return StatusOf(*report);
 }
 
 absl::StatusOr<ExitStatus> RunOps(const Request& request) {
@@ -136,7 +163,7 @@ absl::StatusOr<ExitStatus> RunShow(const Request& request) {
 
 absl::StatusOr<ExitStatus> RunPasses(const Request& request) {
   for (const Pass& pass : request.registry.passes())
-    fmt::print("{:<22}{}\n", pass.name, pass.summary);
+    fmt::print("{:<24}{}\n", pass.name, pass.summary);
   return kNoKnownBlocker;
 }
 

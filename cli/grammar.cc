@@ -9,6 +9,7 @@
 
 #include "cli/commands.h"
 #include "cli/completion.h"
+#include "lib/os/temporary.h"
 #include "onnxmend/plugin.h"
 
 namespace onnxmend::cli {
@@ -243,6 +244,7 @@ int Run(int argc, const char* const* argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    CleanUpWhenInterrupted();
     const int status = ParseAndRun(argc, argv);
     if (status == kError || (std::fflush(stdout) == 0 && std::ferror(stdout) == 0)) return status;
     return Fail("cannot write to standard output");

@@ -20,6 +20,9 @@ absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const M
       ReadSamples(original, request.inputs, request.expected);
   if (!samples.ok()) return samples.status();
   VerifyOptions options = request.options;
+  absl::StatusOr<Runner> optimizing = LoadOptimizingOnnxRuntime();
+  if (!optimizing.ok()) return optimizing.status();
+  options.optimizing = InOwnProcess(*std::move(optimizing));
   options.samples = *std::move(samples);
   return Verifier(original.Clone(), InOwnProcess(*std::move(runner)), std::move(options));
 }

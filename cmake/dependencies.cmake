@@ -33,5 +33,6 @@ if(TARGET ONNX::onnx)
 else()
   set(onnxmend_private_libraries onnx onnx_proto)
 endif()
-list(APPEND onnxmend_private_libraries
+onnxmend_find(Threads::Threads Threads)
+list(APPEND onnxmend_private_libraries Threads::Threads
   protobuf::libprotobuf absl::flat_hash_map absl::flat_hash_set absl::strings ${CMAKE_DL_LIBS})

@@ -38,6 +38,8 @@ target_link_libraries(onnxmend_plugin INTERFACE ${onnxmend_public_libraries})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS lib/*.cc passes/*.cc)
 add_library(onnxmend_objects OBJECT ${sources})
 onnxmend_compile_options(onnxmend_objects)
+file(GLOB signatures CONFIGURE_DEPENDS lib/schema/signatures/*.txt)
+onnxmend_embed(onnxmend_objects SignatureFiles ${signatures})
 onnxmend_find(nlohmann_json::nlohmann_json nlohmann_json)
 target_link_libraries(onnxmend_objects PUBLIC
   onnxmend_plugin ${onnxmend_private_libraries} nlohmann_json::nlohmann_json)

@@ -36,6 +36,7 @@ Pass ComputeInFloat32();
 Pass RetreatOpset();
 Pass MeetRestrictions();
 Pass SpellOutDefaults();
+Pass AvoidOptimizerFaults();
 
 // roi_align/
 Pass SetRoiAlignMode();

@@ -86,12 +86,13 @@ Texts Compare(const Model& first, const Model& second, nb::object open, const nb
     options.samples.push_back(ValueOf(FitSample(first, given)));
   }
   PythonRunner runner(std::move(open));
+  options.optimizing = runner.AsRunner(true);
   absl::StatusOr<Verification> result;
   {
     const nb::gil_scoped_release unlocked;
     result = repair ? VerifyRepair(first, second, ValueOf(OptionsFromJson(*repair)),
-                                   runner.AsRunner(), options)
-                    : Verify(first, second, runner.AsRunner(), options);
+                                   runner.AsRunner(false), options)
+                    : Verify(first, second, runner.AsRunner(false), options);
   }
   runner.RethrowInterruption();
   const Verification verification = ValueOf(std::move(result));
@@ -121,6 +122,7 @@ void Define(nb::module_& module) {
       .def(
           "show", [](const Model& model) { return ValueOf(Show(model)); }, WithoutGil())
       .def("find_nodes", NamesOfNodes, WithoutGil())
+      .def("correct_operator_name", CorrectOperatorName, WithoutGil())
       .def("find_difference", FindGraphDifference, WithoutGil())
       .def("mend", MendModel, WithoutGil())
       .def("check", CheckModel, WithoutGil());

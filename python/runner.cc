@@ -78,10 +78,11 @@ auto PythonRunner::WithGil(Job job) -> absl::StatusOr<decltype(job())> {
   }
 }
 
-Runner PythonRunner::AsRunner() {
-  return [this](const std::filesystem::path& model) {
+Runner PythonRunner::AsRunner(bool optimizes) {
+  return [this, optimizes](const std::filesystem::path& model) {
     return WithGil([&]() -> Session {
-      const std::shared_ptr<nb::object> session(new nb::object(open_(model)), DeleteWithGil);
+      const std::shared_ptr<nb::object> session(new nb::object(open_(model, optimizes)),
+                                                DeleteWithGil);
       return [this, session](const Inputs& inputs) {
         return WithGil([&] { return ToOutputs((*session)(FromInputs(inputs))); });
       };

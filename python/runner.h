@@ -14,10 +14,10 @@ Outputs ToOutputs(nanobind::handle tensor_lists_by_name);
 // Calls Python from code that has released the GIL. Make and destroy it with the GIL held.
 class PythonRunner {
  public:
-  // `open` takes a path, and returns a function from inputs to outputs.
+  // `open` takes a path and whether to optimize, and returns a function from inputs to outputs.
   explicit PythonRunner(nanobind::object open) : open_(std::move(open)) {}
 
-  Runner AsRunner();
+  Runner AsRunner(bool optimizes);
   // The library takes any failure for a model that does not run, but Ctrl-C must reach the user.
   void RethrowInterruption();
 

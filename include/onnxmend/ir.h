@@ -213,6 +213,7 @@ class Node : public Handle<NodeImpl> {
   // Empty for ONNX's own, however the file spells it.
   std::string_view domain() const;
   std::string_view name() const;
+  std::string_view doc_string() const;
   Graph graph() const;
   Node next() const;
   bool is_erased() const;
@@ -260,6 +261,7 @@ class Node : public Handle<NodeImpl> {
   // Not for graphs.
   void SetAttribute(Attribute attribute) const;
   void RemoveAttribute(std::string_view name) const;
+  void SetDocString(std::string text) const;
   // Its outputs must be unused.
   void Erase() const;
 

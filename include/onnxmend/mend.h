@@ -2,6 +2,7 @@
 // returns a status throws nothing. examples/repair_file.cc is a whole program.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,6 +34,8 @@ absl::StatusOr<Report> Check(const Model& model, const Options& options = {},
 // The nodes of one operator, in subgraphs and called functions too. `name` is an op_type in any
 // domain, or else qualified: "mmcv::MMCVRoiAlign", or "aten::elu" for each of ATen's forms.
 std::vector<Node> FindNodes(const Model& model, std::string_view name);
+// If `name` is no operator of ONNX, of a lowering or of the model, but nearly is: that one's name.
+std::optional<std::string> CorrectOperatorName(const Model& model, std::string_view name);
 
 struct ShowOptions {
   // A node's name, or one of its outputs'. If empty, the whole graph is shown.

@@ -67,6 +67,9 @@ inline ModelMatcher HasNoBlockers(std::string_view target) {
 // In subgraphs and called functions neither. `name` is as for FindNodes.
 inline ModelMatcher HasNoOperator(const std::string& name) {
   return {"has no operator " + name, [=](const Model& model) {
+            if (const auto meant = CorrectOperatorName(model, name))
+              throw std::runtime_error(
+                  fmt::format("there is no operator {}; did you mean {}?", name, *meant));
             Complaint complaint;
             for (Node node : FindNodes(model, name)) {
               const std::string_view label =
@@ -82,8 +85,10 @@ inline ModelMatcher HasNoOperator(const std::string& name) {
 inline ModelMatcher HasSameOutputsAs(const Model& reference, const VerifyOptions& options = {}) {
   const auto copy = std::make_shared<const Model>(reference.Clone());
   return {"has the reference's outputs", [=](const Model& model) -> Complaint {
+            VerifyOptions both = options;
+            if (!both.optimizing) both.optimizing = ValueOrThrow(LoadOptimizingOnnxRuntime());
             const Verification result =
-                ValueOrThrow(Verify(*copy, model, ValueOrThrow(LoadOnnxRuntime()), options));
+                ValueOrThrow(Verify(*copy, model, ValueOrThrow(LoadOnnxRuntime()), both));
             if (result.verdict == Verdict::kCannotTell) throw std::runtime_error(result.ToText());
             return result.verdict == Verdict::kEqual ? Complaint() : result.ToText();
           }};

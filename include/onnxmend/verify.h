@@ -31,6 +31,8 @@ using Runner = std::function<absl::StatusOr<Session>(const std::filesystem::path
 // It runs in this process. The runtime has one environment to a process: if you want yours, with
 // its logger and threads, create it first.
 absl::StatusOr<Runner> LoadOnnxRuntime(const std::string& library = "");
+// The same with all its optimizations on, as in a default session.
+absl::StatusOr<Runner> LoadOptimizingOnnxRuntime(const std::string& library = "");
 
 struct Sample {
   // For the report.
@@ -56,6 +58,9 @@ struct VerifyOptions {
   uint64_t seed = 0;
   // For random inputs; as in Options.
   std::vector<std::string> input_shapes;
+  // The runtime as people run it. If it is set, a model that is equal must stay so in this one too,
+  // wherever its reference does. A repair for another runtime than ONNX Runtime is exempt.
+  Runner optimizing;
 };
 
 enum class Verdict : uint8_t { kEqual, kDifferent, kCannotTell };

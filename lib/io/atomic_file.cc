@@ -6,11 +6,9 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <random>
 #include <system_error>
 
 #include <absl/cleanup/cleanup.h>
-#include <fmt/format.h>
 
 #include "lib/ir/buffer.h"
 
@@ -57,7 +55,9 @@ void SyncFolder(const fs::path& file) {
 
 template <typename Action>
 void WithFile(const fs::path& path, int flags, Action action) {
+  auto hold = (flags & O_CREAT) != 0 ? HoldOffInterruptions() : decltype(HoldOffInterruptions())();
   const int file = open(path.c_str(), O_WRONLY | O_CLOEXEC | flags, 0666);
+  hold = {};
   Check(file >= 0);
   absl::Cleanup close_file = [file] { close(file); };
   action(file);
@@ -67,34 +67,27 @@ void WithFile(const fs::path& path, int flags, Action action) {
 
 }  // namespace
 
-std::string UniqueWord() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}", random(), random());
-}
-
-fs::path TemporaryBeside(const fs::path& path) {
-  return path.parent_path() / (".onnxmend-" + UniqueWord());
-}
-
-void WriteAtomically(const fs::path& path, const Message& content, Durability durability,
-                     const std::function<void(size_t)>& progress) {
+PendingFile::PendingFile(fs::path path, const Message& content, Durability durability,
+                         const std::function<void(size_t)>& progress)
+    : path_(std::move(path)), durability_(durability) {
   struct stat old{};
-  const bool exists = stat(path.c_str(), &old) == 0;
-  // A device or a pipe must not be replaced by a file.
+  const bool exists = stat(path_.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
-    return WithFile(path, 0, [&](int file) { WriteAll(file, content, progress); });
+    WithFile(path_, 0, [&](int file) { WriteAll(file, content, progress); });
+    return;
   }
-
-  const fs::path temporary = TemporaryBeside(path);
-  absl::Cleanup remove_temporary = [&] { unlink(temporary.c_str()); };
-  WithFile(temporary, O_CREAT | O_EXCL, [&](int file) {
+  temporary_.emplace(path_.parent_path() / (".onnxmend-" + UniqueWord()));
+  WithFile(temporary_->path(), O_CREAT | O_EXCL, [&](int file) {
     if (exists) fchmod(file, old.st_mode & 0777);
     WriteAll(file, content, progress);
     if (durability == Durability::kSynced) Check(fsync(file) == 0);
   });
-  Check(rename(temporary.c_str(), path.c_str()) == 0);
-  std::move(remove_temporary).Cancel();
-  if (durability == Durability::kSynced) SyncFolder(path);
+}
+
+void PendingFile::Commit() {
+  if (!temporary_) return;
+  fs::rename(temporary_->path(), path_);
+  if (durability_ == Durability::kSynced) SyncFolder(path_);
 }
 
 }  // namespace onnxmend

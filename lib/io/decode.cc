@@ -1,5 +1,7 @@
 #include "lib/io/decode.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "lib/io/carried.h"
@@ -8,6 +10,7 @@
 #include "lib/io/plain_attributes.h"
 #include "lib/io/scope.h"
 #include "lib/io/tensor_codec.h"
+#include "lib/io/text.h"
 #include "lib/io/type_codec.h"
 
 namespace onnxmend {
@@ -73,9 +76,9 @@ Attribute Decoder::ReadAttribute(std::string_view message, Scope& scope) {
     if (field.number == f::kName && !field.bytes().empty()) {
       name = field.bytes();
     } else if (field.number == f::kTensor) {
-      data = DecodeTensor(field.bytes(), TensorName::kKeep, buffer_, files_);
+      data = DecodeTensor(FindMessage(message, f::kTensor), TensorName::kKeep, buffer_, files_);
     } else if (field.number == f::kGraph) {
-      data = Graph(ReadGraph(field.bytes(), &scope));
+      data = Graph(ReadGraph(FindMessage(message, f::kGraph), &scope));
     } else if (field.number == f::kGraphs) {
       throw FormatError("an attribute holds a list of graphs, which is not supported");
     } else {
@@ -114,6 +117,8 @@ NodeImpl* Decoder::ReadNodeHead(std::string_view message, Scope& scope) {
     } else if (field.number == f::kOverload && !field.bytes().empty()) {
       node->overload = field.bytes();
     } else {
+      if (field.number == f::kDomain) node->domain.clear();
+      if (field.number == f::kOverload) node->overload.clear();
       origin->encoded += field.whole;
       if (field.number == f::kDocString) origin->doc_string = field.bytes();
       if (field.number == f::kMetadata) origin->metadata.push_back(DecodeEntry(field.bytes()));
@@ -166,7 +171,7 @@ void Decoder::ReadWeights(std::string_view message, Scope& scope) {
       weight_named(FindBytes(field.bytes(), field::tensor::kName))->initializer =
           DecodeTensor(field.bytes(), TensorName::kDrop, buffer_, files_);
     } else if (field.number == f::kSparseInitializer) {
-      const std::string_view values = FindBytes(field.bytes(), field::sparse_tensor::kValues);
+      const std::string_view values = FindMessage(field.bytes(), field::sparse_tensor::kValues);
       weight_named(FindBytes(values, field::tensor::kName))->pinned = true;
     }
   }
@@ -257,9 +262,15 @@ Function Decoder::ReadFunction(std::string_view message) {
   return function;
 }
 
+bool IsWholeGraph(std::string_view graph) {
+  return !FindBytes(graph, field::graph::kName).empty() &&
+         !FindBytes(graph, field::graph::kNode).empty() &&
+         !FindBytes(graph, field::graph::kOutput).empty();
+}
+
 void Decoder::ReadModel() {
   namespace f = field::model;
-  std::optional<std::string_view> graph;
+  std::vector<std::string_view> graphs;
   std::vector<Field> functions;
   for (const Field& field : Fields(buffer_->bytes())) {
     if (field.number == f::kIrVersion && field.integer() != 0) {
@@ -267,8 +278,7 @@ void Decoder::ReadModel() {
     } else if (field.number == f::kOpsetImport) {
       model_.imports.push_back(DecodeImport(field.bytes()));
     } else if (field.number == f::kGraph) {
-      if (graph) throw FormatError("the file holds two graphs, as if two models were concatenated");
-      graph = field.bytes();
+      graphs.push_back(field.bytes());
     } else if (field.number == f::kFunctions) {
       functions.push_back(field);
     } else {
@@ -278,12 +288,16 @@ void Decoder::ReadModel() {
       if (field.number == f::kTrainingInfo) model_.has_training_info = true;
     }
   }
-  if (!graph) throw FormatError("the file holds no graph: it is truncated or not an ONNX model");
+  if (graphs.empty())
+    throw FormatError("the file holds no graph: it is truncated or not an ONNX model");
+  if (graphs.size() > 1 && std::ranges::count_if(graphs, IsWholeGraph) > 1)
+    throw FormatError("the file holds two graphs, as if two models were concatenated");
+  if (graphs.size() > 1) throw SplitMessage();
   // The imports follow the graph, so a cut just there leaves a valid protobuf.
   if (model_.imports.empty() && model_.ir_version >= 3) {
     throw FormatError("the model imports no opset: the file is truncated or was written wrongly");
   }
-  model_.graph = ReadGraph(*graph, nullptr);
+  model_.graph = ReadGraph(graphs.front(), nullptr);
   for (const Field& function : functions) {
     model_.functions.push_back(ReadFunction(function.bytes()));
     model_.functions.back().encoded = Carry(function, MessageKind::kModel).bytes();
@@ -293,13 +307,21 @@ void Decoder::ReadModel() {
   model_.external_files = files_.paths();
 }
 
-}  // namespace
-
-Model DecodeModel(const std::shared_ptr<const Buffer>& buffer, const std::filesystem::path& path) {
+Model DecodeAsItIs(const std::shared_ptr<const Buffer>& buffer, const std::filesystem::path& path) {
   auto model = std::make_unique<ModelImpl>();
   model->source_path = path;
   Decoder(*model, buffer, path).ReadModel();
   return Model(std::move(model));
+}
+
+}  // namespace
+
+Model DecodeModel(const std::shared_ptr<const Buffer>& buffer, const std::filesystem::path& path) {
+  try {
+    return DecodeAsItIs(buffer, path);
+  } catch (const SplitMessage&) {
+    return DecodeAsItIs(std::make_shared<const Buffer>(MergeSplitMessages(buffer->bytes())), path);
+  }
 }
 
 Function DecodeFunction(std::string bytes, ModelImpl& model) {

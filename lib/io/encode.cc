@@ -75,6 +75,7 @@ Message EncodeNode(const NodeImpl& node, ExternalSink* sink) {
   namespace f = field::node;
   Message message;
   if (node.writes_origin) message.AddEncoded(node.origin->encoded);
+  message.AddText(f::kDocString, node.doc_string);
   for (const NodeImpl::Input& input : node.inputs) {
     message.AddBytes(f::kInput, Value(input.value).name());
   }

@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/io/recognize.h"
 #include "lib/io/wire.h"
 
 namespace onnxmend {
@@ -41,10 +42,16 @@ fs::path ExternalFiles::Resolve(const std::string& file) const {
     if (!fs::is_regular_file(resolved, error)) Refuse(file, "is not a regular file");
     return resolved;
   }
+  if (file.find('\\') != std::string::npos) {
+    Refuse(file,
+           "is missing: its path has backslashes, which separate folders only on Windows; "
+           "write it with forward slashes");
+  }
   Refuse(file, "is missing");
 }
 
-ExternalFiles::View ExternalFiles::Read(const ExternalLocation& location, uint64_t needed) {
+ExternalFiles::View ExternalFiles::Read(const ExternalLocation& location,
+                                        std::optional<uint64_t> needed) {
   std::shared_ptr<const Buffer>& buffer = mapped_[location.file];
   if (!buffer) {
     auto mapped = Buffer::Map(paths_.emplace_back(Resolve(location.file)));
@@ -52,9 +59,12 @@ ExternalFiles::View ExternalFiles::Read(const ExternalLocation& location, uint64
       Refuse(location.file, "cannot be read: " + std::string(mapped.status().message()));
     }
     buffer = *std::move(mapped);
+    if (IsLfsPointer(buffer->bytes()))
+      Refuse(location.file, "is a Git LFS pointer; fetch the data with `git lfs pull`");
   }
   const uint64_t size = buffer->bytes().size();
-  const uint64_t length = location.length.value_or(needed);
+  const uint64_t length =
+      location.length.value_or(needed.value_or(size - std::min(size, location.offset)));
   if (location.offset > size || length > size - location.offset) {
     Refuse(location.file,
            fmt::format("has {} bytes, too few for {} at offset {}", size, length, location.offset));

@@ -33,8 +33,8 @@ class ExternalFiles {
   // An empty path stands for a model that came from memory.
   explicit ExternalFiles(std::filesystem::path model_path) : model_path_(std::move(model_path)) {}
 
-  // Throws FormatError.
-  View Read(const ExternalLocation& location, uint64_t needed);
+  // With neither a length nor `needed`, it reads to the end of the file. Throws FormatError.
+  View Read(const ExternalLocation& location, std::optional<uint64_t> needed);
   const std::vector<std::filesystem::path>& paths() const { return paths_; }
 
  private:

@@ -16,7 +16,7 @@ Attribute::Data DecodePlainData(std::string_view message, int wanted) {
     if (field.number != wanted) continue;
     if (wanted == f::kInt || wanted == f::kInts) field.AppendIntegers(ints);
     if (wanted == f::kString || wanted == f::kStrings) strings.emplace_back(field.bytes());
-    if (wanted == f::kTypeProto) return DecodeType(field.bytes());
+    if (wanted == f::kTypeProto) return DecodeType(FindMessage(message, wanted));
     if (wanted != f::kFloat && wanted != f::kFloats) continue;
     for (size_t at = 0; at + sizeof(float) <= field.payload.size(); at += sizeof(float)) {
       std::memcpy(&floats.emplace_back(), field.payload.data() + at, sizeof(float));

@@ -57,6 +57,11 @@ constexpr std::array<Magic, 22> kBinaryFormats = {{
 
 }  // namespace
 
+bool LooksLikeText(std::string_view bytes) {
+  return std::ranges::none_of(
+      bytes, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\r' && c != '\t'; });
+}
+
 // Every writer puts ir_version first.
 bool LooksLikeBinaryModel(std::string_view bytes) { return bytes.starts_with('\x08'); }
 
@@ -67,14 +72,17 @@ bool LooksLikeOnnxText(std::string_view bytes) {
           start.find("opset_import") != std::string_view::npos);
 }
 
+bool IsLfsPointer(std::string_view bytes) {
+  return FirstWords(bytes.substr(0, 1024)).starts_with("version https://git-lfs");
+}
+
 std::optional<std::string_view> RecognizeOtherFile(std::string_view bytes) {
   for (const Magic& magic : kBinaryFormats) {
     if (magic.offset <= bytes.size() && bytes.substr(magic.offset).starts_with(magic.bytes))
       return magic.description;
   }
   const std::string start = absl::AsciiStrToLower(std::string(FirstWords(bytes)));
-  if (start.starts_with("version https://git-lfs"))
-    return "a Git LFS pointer; fetch the model with `git lfs pull`";
+  if (IsLfsPointer(bytes)) return "a Git LFS pointer; fetch the model with `git lfs pull`";
   if (start.starts_with("<!") || start.starts_with("<html"))
     return "an HTML page; the download went wrong";
   if (start.starts_with("<?xml")) return "XML, such as OpenVINO's IR or a server's error page";

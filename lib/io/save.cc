@@ -2,7 +2,6 @@
 #include <limits>
 #include <system_error>
 
-#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include "lib/io/atomic_file.h"
@@ -39,14 +38,16 @@ void CheckSize(const Message& message) {
   }
 }
 
-void ReplaceByCopy(const fs::path& old, const fs::path& source) {
-  std::error_code ignored;
-  fs::permissions(source, fs::status(old).permissions(), ignored);
-  std::error_code no_links;
-  const fs::path link = TemporaryBeside(old);
-  fs::create_hard_link(source, link, no_links);
-  if (no_links) fs::copy_file(source, link);
-  fs::rename(link, old);
+// The snapshots of a Hugging Face cache are links to blobs that they share.
+bool IsInHubCache(const fs::path& path) {
+  std::error_code missing;
+  for (fs::path folder = fs::canonical(fs::absolute(path).parent_path(), missing);
+       folder.has_relative_path(); folder = folder.parent_path()) {
+    if (folder.filename() == "snapshots" &&
+        fs::is_directory(folder.parent_path() / "blobs", missing))
+      return true;
+  }
+  return false;
 }
 
 class Saver {
@@ -63,7 +64,8 @@ class Saver {
   // Of a model without a data file. It goes through a symlink.
   void Write(const Message& message) const {
     CheckSize(message);
-    WriteFile(fs::is_regular_file(path_) ? fs::canonical(path_) : path_, message);
+    const bool follows_link = fs::is_regular_file(path_) && !IsInHubCache(path_);
+    Prepare(follows_link ? fs::canonical(path_) : path_, message).Commit();
   }
 
   void WriteBinary() const {
@@ -81,29 +83,48 @@ class Saver {
       message = EncodeModel(model_, &sink);
     }
     if (sink.content.size() == 0) return Write(message);
-    if (!fs::exists(data)) return WriteWithNewData(message, sink, data);
-
-    // Two files cannot be replaced at once, and the old model needs the old data. So a model that
-    // names another copy stands in while the data file is swapped.
-    fs::path interim_data = path_;
-    interim_data += fmt::format(".{}.data", UniqueWord());
-    ExternalSink interim_sink{interim_data.filename().string(), sink.takes_all};
-    WriteWithNewData(EncodeModel(model_, &interim_sink), interim_sink, interim_data);
-    try {
-      ReplaceByCopy(data, interim_data);
-      WriteFile(path_, message);
-    } catch (const std::system_error& error) {
-      throw FormatError(fmt::format("{}; the new model is whole, but has its weights in '{}'",
-                                    error.code().message(), interim_data.string()));
-    }
-    fs::remove(interim_data);
+    CheckSize(message);
+    // This replaces a symlink: its target would have new offsets beside its old data.
+    PendingFile new_data = Prepare(data, sink.content);
+    PendingFile new_model = Prepare(path_, message);
+    if (fs::exists(data)) return Swap(new_data, new_model, sink.takes_all);
+    const auto hold = HoldOffInterruptions();
+    TemporaryPath orphan(data);
+    new_data.Commit();
+    new_model.Commit();
+    orphan.Keep();
   }
 
  private:
-  void WriteFile(const fs::path& path, const Message& content) const {
-    WriteAtomically(path, content, durability_, [&](size_t written) {
-      if (options_.progress) options_.progress(written, content.size());
-    });
+  PendingFile Prepare(const fs::path& path, const Message& content) const {
+    return {path, content, durability_, [&](size_t written) {
+              if (options_.progress) options_.progress(written, content.size());
+            }};
+  }
+
+  // Two files cannot be replaced at once, and the old model needs the old data. So a model that
+  // names a copy of the new data stands in meanwhile. A hard link would be quicker, but ONNX
+  // refuses data that has two.
+  void Swap(PendingFile& new_data, PendingFile& new_model, bool takes_all) const {
+    TemporaryPath copy(fmt::format("{}.{}.data", path_.string(), UniqueWord()));
+    ExternalSink sink{copy.path().filename().string(), takes_all};
+    const Message message = EncodeModel(model_, &sink);
+    CheckSize(message);
+    PendingFile interim_data = Prepare(copy.path(), sink.content);
+    PendingFile interim_model = Prepare(path_, message);
+
+    const auto hold = HoldOffInterruptions();
+    interim_data.Commit();
+    interim_model.Commit();
+    copy.Keep();
+    try {
+      new_data.Commit();
+      new_model.Commit();
+    } catch (const std::system_error& error) {
+      throw FormatError(fmt::format("{}; the new model is whole, but has its weights in '{}'",
+                                    error.code().message(), copy.path().string()));
+    }
+    fs::remove(copy.path());
   }
 
   // "<path>.data", unless the source model stays and needs that file.
@@ -114,19 +135,6 @@ class Saver {
       if ((replaces_source_ && !fs::is_symlink(path_)) || !HoldsWeightsOf(model_, data))
         return data;
     }
-  }
-
-  // This replaces a symlink: its target would have new offsets beside its old data.
-  void WriteWithNewData(const Message& message, const ExternalSink& sink,
-                        const fs::path& data) const {
-    CheckSize(message);
-    WriteFile(data, sink.content);
-    absl::Cleanup remove_data = [&] {
-      std::error_code ignored;
-      fs::remove(data, ignored);
-    };
-    WriteFile(path_, message);
-    std::move(remove_data).Cancel();
   }
 
   const ModelImpl& model_;

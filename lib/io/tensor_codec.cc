@@ -34,20 +34,37 @@ void Own(TensorImpl& tensor, std::string bytes) {
   tensor.bytes = tensor.owner->bytes();
 }
 
+// These come one to an integer, and lie four to three bytes in raw data.
+std::string PackSixBits(const Ints& codes) {
+  std::string bytes;
+  uint64_t pending = 0;
+  int count = 0;
+  for (const int64_t code : codes) {
+    pending |= static_cast<uint64_t>(code & 0x3F) << count;
+    for (count += 6; count >= 8; count -= 8, pending >>= 8) bytes += static_cast<char>(pending);
+  }
+  if (count > 0) bytes += static_cast<char>(pending);
+  return bytes;
+}
+
 void SetBytes(TensorImpl& tensor, const Payload& payload, ExternalFiles& files) {
   const uint64_t needed = (tensor.size * BitWidth(tensor.dtype) + 7) / 8;
   if (tensor.external) {
-    ExternalFiles::View view = files.Read(payload.location, needed);
+    const bool is_sized = tensor.dtype != DType::kUnknown;
+    ExternalFiles::View view =
+        files.Read(payload.location, is_sized ? std::optional(needed) : std::nullopt);
     tensor.owner = std::move(view.owner);
     tensor.bytes = view.bytes;
   } else if (payload.raw) {
     tensor.bytes = *payload.raw;
   } else if (payload.floats.size() == 1) {
     tensor.bytes = payload.floats.front();
+  } else if (BitWidth(tensor.dtype) == 6) {
+    Own(tensor, PackSixBits(payload.integers));
   } else {
     std::string bytes;
     for (std::string_view piece : payload.floats) bytes += piece;
-    // Types below 8 bits come packed, one byte to an integer.
+    // Other types below 8 bits come packed, one byte to an integer.
     const size_t width = std::clamp(BitWidth(tensor.dtype) / 8, 1, 8);
     for (int64_t value : payload.integers) {
       bytes.append(reinterpret_cast<const char*>(&value), width);

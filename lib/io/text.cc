@@ -10,6 +10,7 @@
 #include <onnx/defs/parser.h>
 #include <onnx/defs/printer.h>
 
+#include "lib/io/wire.h"
 #include "onnxmend/tensor.h"
 
 namespace onnxmend {
@@ -149,6 +150,13 @@ absl::StatusOr<std::string> FunctionsTextToBinary(std::string_view text) {
     while (status.IsOK() && !parser.EndOfInput()) status = parser.Parse(*model.add_functions());
     return status;
   });
+}
+
+std::string MergeSplitMessages(std::string_view bytes) {
+  onnx::ModelProto model;
+  if (!model.ParseFromString(std::string(bytes)))
+    throw FormatError("a part of it is given twice, and protobuf cannot merge the pieces");
+  return model.SerializeAsString();
 }
 
 absl::StatusOr<std::string> BinaryToText(const std::string& bytes) {

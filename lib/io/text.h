@@ -16,4 +16,7 @@ absl::StatusOr<std::string> TextToBinary(std::string_view text);
 absl::StatusOr<std::string> FunctionsTextToBinary(std::string_view text);
 absl::StatusOr<std::string> BinaryToText(const std::string& bytes);
 
+// A binary model as protobuf itself would write it again. Throws FormatError.
+std::string MergeSplitMessages(std::string_view bytes);
+
 }  // namespace onnxmend

@@ -19,6 +19,7 @@ DeclaredType DecodeTensorType(std::string_view message) {
   for (const Field& field : Fields(message)) {
     if (field.number == field::type::kElement) type.dtype = ToDType(field.integer());
     if (field.number != field::type::kShape) continue;
+    if (type.shape) throw SplitMessage();
     type.shape.emplace();
     for (const Field& dim : Fields(field.bytes())) {
       if (dim.number == field::type::kDim) type.shape->push_back(DecodeSize(dim.bytes()));
@@ -30,14 +31,18 @@ DeclaredType DecodeTensorType(std::string_view message) {
 // An Optional may hold a sequence, and either a tensor. Anything deeper is kOther.
 DeclaredType DecodeNested(std::string_view message, bool in_optional, bool in_sequence) {
   DeclaredType type;
+  Singular kind;
   for (const Field& field : Fields(message)) {
+    if (field.number == field::type::kTensor || field.number == field::type::kOptional ||
+        field.number == field::type::kSequence)
+      kind.Note();
     if (field.number == field::type::kTensor) {
       type = DecodeTensorType(field.bytes());
     } else if (field.number == field::type::kOptional && !in_optional && !in_sequence) {
-      type = DecodeNested(FindBytes(field.bytes(), field::type::kElement), true, false);
+      type = DecodeNested(FindMessage(field.bytes(), field::type::kElement), true, false);
       type.optional = true;
     } else if (field.number == field::type::kSequence && !in_sequence) {
-      type = DecodeNested(FindBytes(field.bytes(), field::type::kElement), in_optional, true);
+      type = DecodeNested(FindMessage(field.bytes(), field::type::kElement), in_optional, true);
       if (type.kind == ValueKind::kTensor) type.kind = ValueKind::kSequence;
     } else if (field.number != field::type::kDenotation) {
       type = {.kind = ValueKind::kOther};
@@ -84,6 +89,7 @@ Declaration DecodeDeclaration(std::string_view message) {
     if (field.number == field::value_info::kName && !field.bytes().empty()) {
       declaration.name = field.bytes();
     } else if (field.number == field::value_info::kType) {
+      if (declaration.encoded_type) throw SplitMessage();
       declaration.type = DecodeType(field.bytes());
       declaration.encoded_type = field.bytes();
     } else {

@@ -85,6 +85,14 @@ std::string_view FindBytes(std::string_view message, int number) {
   return found;
 }
 
+std::string_view FindMessage(std::string_view message, int number) {
+  Singular singular;
+  for (const Field& field : Fields(message)) {
+    if (field.number == number) singular.Note();
+  }
+  return FindBytes(message, number);
+}
+
 std::pair<std::string_view, std::string_view> DecodeEntry(std::string_view message) {
   return {FindBytes(message, field::entry::kKey), FindBytes(message, field::entry::kValue)};
 }

@@ -20,6 +20,23 @@ class FormatError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// A message came in several pieces where one is expected. Protobuf merges those.
+class SplitMessage : public FormatError {
+ public:
+  SplitMessage() : FormatError("a part of it is given twice") {}
+};
+
+// Throws SplitMessage when it is noted for the second time.
+class Singular {
+ public:
+  void Note() {
+    if (std::exchange(seen_, true)) throw SplitMessage();
+  }
+
+ private:
+  bool seen_ = false;
+};
+
 enum class WireType : uint8_t { kVarint = 0, kFixed64 = 1, kBytes = 2, kFixed32 = 5 };
 
 struct Field {
@@ -59,6 +76,8 @@ class Fields {
 
 // The last field with this number, or nothing.
 std::string_view FindBytes(std::string_view message, int number);
+// The same for a field that holds a message, and so must be there at most once.
+std::string_view FindMessage(std::string_view message, int number);
 // A StringStringEntryProto.
 std::pair<std::string_view, std::string_view> DecodeEntry(std::string_view message);
 

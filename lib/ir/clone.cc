@@ -49,6 +49,7 @@ NodeImpl* Cloner::CloneNode(const NodeImpl& node, NodeImpl& before) {
   copy->overload = node.overload;
   copy->origin = node.origin;
   copy->writes_origin = node.writes_origin;
+  copy->doc_string = node.doc_string;
   copy->named = node.named;
   for (int i = 0; i < std::ssize(node.inputs); ++i) {
     Node(copy).SetInput(i, Value(Lookup(node.inputs[i].value)));

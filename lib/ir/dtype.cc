@@ -13,7 +13,7 @@ struct Row {
   Family family = Family::kOther;
 };
 
-constexpr std::array<Row, 27> kRows = {{
+constexpr std::array<Row, 29> kRows = {{
     {"unknown", 0},
     {"float", 32, Family::kFloat},
     {"uint8", 8, Family::kUnsigned},
@@ -41,6 +41,8 @@ constexpr std::array<Row, 27> kRows = {{
     {"float8e8m0", 8},
     {"uint2", 2},
     {"int2", 2},
+    {"float6e2m3", 6},
+    {"float6e3m2", 6},
 }};
 
 const Row& RowOf(DType dtype) { return kRows.at(static_cast<size_t>(dtype)); }

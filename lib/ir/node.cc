@@ -160,4 +160,12 @@ void Node::Erase() const {
   impl_->next->previous = impl_->previous;
 }
 
+std::string_view Node::doc_string() const {
+  if (!impl_) return {};
+  return impl_->doc_string.empty() && impl_->writes_origin ? impl_->origin->doc_string
+                                                           : impl_->doc_string;
+}
+
+void Node::SetDocString(std::string text) const { impl_->doc_string = std::move(text); }
+
 }  // namespace onnxmend

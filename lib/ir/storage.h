@@ -94,6 +94,8 @@ struct NodeImpl {
   std::shared_ptr<const Origin> origin;
   // Of the nodes that replace one, only the last is written with its doc string and metadata.
   bool writes_origin = false;
+  // If not empty, it is written in place of the origin's.
+  std::string doc_string;
   // False until a new node has been named after its origin.
   bool named = false;
 

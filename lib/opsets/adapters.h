@@ -52,6 +52,7 @@ void AddArgumentAdapters(Adapters& adapters);
 void AddMeaningAdapters(Adapters& adapters);
 void AddQuantizationAdapters(Adapters& adapters);
 void AddResizeAdapters(Adapters& adapters);
+void AddRecentAdapters(Adapters& adapters);
 void AddLegacyAdapters(Adapters& adapters);
 void AddLastResorts(Adapters& adapters);
 

@@ -63,8 +63,15 @@ Outcome SplitDown13(Node node, Builder& b) {
   return Updated();
 }
 
-Outcome SplitUp18(Node node, Builder& /*unused*/) {
-  if (!node.input(1)) node.SetAttribute({"num_outputs", node.num_outputs()});
+// With num_outputs, ONNX Runtime refuses an empty axis.
+Outcome SplitUp18(Node node, Builder& b) {
+  if (node.input(1)) return Updated();
+  const Value size = b.SizeOf(node.input(0), node.GetInt("axis", 0));
+  if (size.facts().elements && Proven(AtLeast(size.facts().elements->front(), 1))) {
+    node.SetAttribute({"num_outputs", node.num_outputs()});
+  } else {
+    node.SetInput(1, b.Expand(size / node.num_outputs(), {node.num_outputs()}));
+  }
   return Updated();
 }
 

@@ -29,9 +29,9 @@ struct Obstacle {
 using Obstacles = std::vector<Obstacle>;
 
 int NearestOpset(Node node, int goal) {
-  if (node.opset() > NewestOpset() || node.schema()->deprecated) return node.opset();
+  if (node.schema()->deprecated) return node.opset();
   if (node.schema()->since_version > goal) return node.schema()->since_version;
-  goal = std::min(goal, NewestOpset());
+  goal = std::min(goal, kNewestOpset);
   while (!IsAt(node, goal)) --goal;
   return goal;
 }

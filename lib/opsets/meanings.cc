@@ -4,6 +4,7 @@
 #include "lib/opsets/adapters.h"
 #include "lib/schema/schema.h"
 #include "lib/shapes/hypothesis.h"
+#include "lib/targets/roi_align_note.h"
 #include "onnxmend/analysis.h"
 
 namespace onnxmend {
@@ -45,6 +46,7 @@ Outcome RoiAlignDown(Node node, Builder& /*unused*/) {
   Require(node.GetString("coordinate_transformation_mode", "half_pixel") == "output_half_pixel",
           "aligned RoiAlign needs opset 16");
   node.RemoveAttribute("coordinate_transformation_mode");
+  if (node.doc_string() != kPartOfAligned) node.SetDocString(std::string(kMeantUnaligned));
   return Updated();
 }
 

@@ -19,6 +19,7 @@ const Adapters& AllAdapters() {
     AddMeaningAdapters(*adapters);
     AddQuantizationAdapters(*adapters);
     AddResizeAdapters(*adapters);
+    AddRecentAdapters(*adapters);
     AddLegacyAdapters(*adapters);
     AddLastResorts(*adapters);
     return adapters;
@@ -68,6 +69,11 @@ Outcome Cross(Node node, Builder& b, Adapter adapter, int opset) {
       return b.InlineDefinition(node);
     }
     CrossAsItIs(node, *to, opset);
+  } else if (const DType dtype = node.input(0).dtype();
+             node.schema()->input(0) && node.schema()->input(0)->Allows(dtype)) {
+    // An adapter may move inputs about, so only the data's type is compared.
+    Require(FindSchema(node.op_type(), opset)->input(0)->Allows(dtype),
+            "at opset {} it does not take {}", opset, Name(dtype));
   }
   std::move(undo).Cancel();
   node.SetOpset(opset);
@@ -77,14 +83,7 @@ Outcome Cross(Node node, Builder& b, Adapter adapter, int opset) {
 Outcome StepDownPlainly(Node node, Builder& b, int version) {
   const Schema* older = FindSchema(node.op_type(), version - 1);
   if (version == 11 && older) CountAxesFromFront(node);
-  // An adapter may move inputs about, so only the data's type is compared beforehand.
-  const Adapter adapter = AllAdapters().down.Find(node.op_type(), version);
-  const DType dtype = node.input(0).dtype();
-  if (adapter && older && dtype != DType::kUnknown && node.schema()->input(0)->Allows(dtype)) {
-    Require(older->input(0)->Allows(dtype), "at opset {} it does not take {}", version - 1,
-            Name(dtype));
-  }
-  return Cross(node, b, adapter, version - 1);
+  return Cross(node, b, AllAdapters().down.Find(node.op_type(), version), version - 1);
 }
 
 // Most operators took it up long after Cast did.
@@ -120,15 +119,12 @@ Outcome StepUp(Node node, Builder& b) {
 
 bool IsAt(Node node, int opset) {
   if (!IsConvertible(node)) return true;
-  if (node.opset() > NewestOpset()) return node.opset() == opset;
   return !node.schema()->deprecated && FindSchema(node.op_type(), opset) == node.schema();
 }
 
 Outcome StepTowards(Node node, Builder& b, int goal) {
   if (node.callee()) return b.InlineDefinition(node);
   if (IsAt(node, goal)) return NoMatch();
-  Require(node.opset() <= NewestOpset(), "opset {} is newer than any that this build knows",
-          node.opset());
   const Schema& schema = *node.schema();
   if (schema.deprecated) {
     const Adapter successor = AllAdapters().successor.Find(node.op_type(), schema.since_version);
@@ -140,7 +136,7 @@ Outcome StepTowards(Node node, Builder& b, int goal) {
 
 Outcome StepTowardsItsTypes(Node node, Builder& b) {
   if (!IsConvertible(node) || !FindTypeError(node, *node.schema())) return NoMatch();
-  for (int opset = node.opset() + 1; opset <= NewestOpset(); ++opset) {
+  for (int opset = node.opset() + 1; opset <= kNewestOpset; ++opset) {
     if (FindTypeError(node, *FindSchema(node.op_type(), opset))) continue;
     const bool can_return = AllAdapters().last_resort.Find(node.op_type(), opset) != nullptr;
     return opset <= HighestOpset(b.options()) || can_return ? StepTowards(node, b, opset)

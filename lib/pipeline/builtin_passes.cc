@@ -30,6 +30,7 @@ Registry BuiltinPasses() {
   registry.AddPass(NormalizeRoiAlign());
   registry.AddPass(SpellOutDefaults());
   registry.AddPass(MeetRestrictions());
+  registry.AddPass(AvoidOptimizerFaults());
   registry.AddPass(WidenUint8());
   registry.AddPass(ComputeInFloat32());
   registry.AddPass(SupplyKernels());

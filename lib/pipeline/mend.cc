@@ -29,10 +29,10 @@ absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const 
                                     Traces& left) {
   absl::StatusOr<std::vector<std::string>> assumptions = ListAssumptions(options);
   if (!assumptions.ok()) return assumptions.status();
-  if (options.opset && (*options.opset < kOldestOpset || *options.opset > NewestOpset())) {
+  if (options.opset && (*options.opset < kOldestOpset || *options.opset > kNewestOpset)) {
     return absl::InvalidArgumentError(
         fmt::format("there is no conversion to opset {}; choose from {} to {}", *options.opset,
-                    kOldestOpset, NewestOpset()));
+                    kOldestOpset, kNewestOpset));
   }
   Report report{.target = options.target.name(),
                 .nodes_before = CountNodes(model),

@@ -8,6 +8,7 @@
 #include "lib/io/decode.h"
 #include "lib/io/wire.h"
 #include "lib/ir/clone.h"
+#include "lib/rewrite/attention.h"
 #include "lib/rewrite/patch.h"
 #include "lib/schema/libonnx.h"
 #include "lib/schema/schema.h"
@@ -231,6 +232,11 @@ Values Builder::Inline(Graph graph, const Values& arguments) {
 
 Values Builder::InlineDefinition(Node node) {
   const Function* local = FindFunction(*node.impl());
+  if (!local && node.schema() && node.Is("Attention")) {
+    Values results = DefineAttention(node, *this);
+    results.resize(node.num_outputs());
+    return results;
+  }
   const Function function = local ? *local : StandardDefinition(node, patch_.model());
   Cloner cloner;
   cloner.BindAttributes(node.attributes(), function.defaults);

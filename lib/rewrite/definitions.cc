@@ -3,6 +3,7 @@
 
 #include "lib/io/decode.h"
 #include "lib/io/fields.h"
+#include "lib/io/recognize.h"
 #include "lib/io/text.h"
 #include "lib/io/wire.h"
 #include "lib/ir/clone.h"
@@ -16,11 +17,6 @@ namespace {
 constexpr int kAttributeName = 6;
 // PyTorch's exporter puts this before a namespace. Qualified names leave it out.
 constexpr std::string_view kExporterPrefix = "org.pytorch.";
-
-bool IsText(std::string_view bytes) {
-  return std::ranges::none_of(
-      bytes, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\r' && c != '\t'; });
-}
 
 // A model with an empty graph and the functions of `bytes`, a FunctionProto or a ModelProto.
 std::string OnlyFunctions(std::string_view bytes) {
@@ -44,7 +40,7 @@ Model Decode(const std::string& path) {
   const auto buffer = Buffer::Map(path);
   if (!buffer.ok()) throw FormatError(std::string(buffer.status().message()));
   absl::StatusOr<std::string> bytes = std::string((*buffer)->bytes());
-  if (IsText(*bytes)) bytes = FunctionsTextToBinary(*bytes);
+  if (LooksLikeText(*bytes)) bytes = FunctionsTextToBinary(*bytes);
   if (!bytes.ok()) throw FormatError(std::string(bytes.status().message()));
 
   Model model = DecodeModel(std::make_shared<const Buffer>(OnlyFunctions(*bytes)), path);

@@ -76,7 +76,7 @@ int FirstVersionThatFits(const std::vector<Node>& nodes) {
     const Schema* schema = FindSchema(node.op_type(), version, node.domain());
     return schema && !FindSignatureError(node, *schema);
   };
-  for (int version = 1; version <= NewestOpset(); ++version) {
+  for (int version = 1; version <= kNewestOpset; ++version) {
     if (std::ranges::all_of(nodes, [&](Node node) { return fits(node, version); })) return version;
   }
   return 1;

@@ -18,10 +18,20 @@ int64_t IntroducedIn(const std::array<std::pair<T, int64_t>, N>& firsts, T thing
   return 3;
 }
 
-constexpr auto kOpsets = std::to_array<std::pair<int, int64_t>>(
-    {{25, 13}, {24, 12}, {23, 11}, {21, 10}, {19, 9}, {15, 8}, {12, 7}, {11, 6}, {10, 5}, {9, 4}});
+constexpr auto kOpsets = std::to_array<std::pair<int, int64_t>>({{28, 14},
+                                                                 {25, 13},
+                                                                 {24, 12},
+                                                                 {23, 11},
+                                                                 {21, 10},
+                                                                 {19, 9},
+                                                                 {15, 8},
+                                                                 {12, 7},
+                                                                 {11, 6},
+                                                                 {10, 5},
+                                                                 {9, 4}});
 
-constexpr auto kTypes = std::to_array<std::pair<DType, int64_t>>({{DType::kUint2, 13},
+constexpr auto kTypes = std::to_array<std::pair<DType, int64_t>>({{DType::kFloat6E2M3, 14},
+                                                                  {DType::kUint2, 13},
                                                                   {DType::kFloat8E8M0, 12},
                                                                   {DType::kFloat4E2M1, 11},
                                                                   {DType::kUint4, 10},
@@ -75,8 +85,9 @@ int64_t ChooseIrVersion(const Model& model, int old_opset, const Target& target)
   int64_t version = stated;
   if (model.opset() > old_opset) version = std::max(version, usual);
   if (model.opset() < old_opset) version = std::min(version, usual);
-  // ONNX's checker refuses a version from the future, even where the target does not look.
-  version = std::min({version, MaxIrVersion(target), kOpsets.front().second});
+  // ONNX's checker refuses a version from its future, even where the target does not look.
+  constexpr int64_t kWidelyRead = 13;
+  version = std::min({version, MaxIrVersion(target), std::max(usual, kWidelyRead)});
   if (version < stated) version = std::clamp(VersionInUse(model), version, stated);
   return std::max<int64_t>(version, HasUnlistedWeight(model) ? 4 : 3);
 }

@@ -7,6 +7,7 @@
 #include "lib/ir/invariants.h"
 #include "lib/rewrite/driver.h"
 #include "lib/rewrite/finalize.h"
+#include "lib/schema/schema.h"
 #include "lib/shapes/inference.h"
 
 namespace onnxmend {
@@ -156,6 +157,13 @@ absl::StatusOr<std::vector<Change>> RunPasses(Model& model, const Options& optio
   if (!passes.ok()) return passes.status();
   if (absl::Status status = CheckOptionsAreServed(options, *passes); !status.ok()) return status;
   if (passes->empty()) return std::vector<Change>();
+  if (IsBeyondKnownOpsets(model)) {
+    if (options.input_shapes.empty() && options.roi_align == RoiAlignMode::kAsStated)
+      return std::vector<Change>();
+    return absl::InvalidArgumentError(fmt::format(
+        "--input-shape and --roi-align cannot be applied: opsets after {} are not known",
+        kNewestOpset));
+  }
   return Manager(model, options, registry, *std::move(passes)).Run(settle);
 }
 

@@ -1,8 +1,8 @@
 #include "lib/schema/libonnx.h"
 
-#include <deque>
 #include <map>
 #include <mutex>
+#include <tuple>
 #include <unordered_map>
 
 #include <absl/container/flat_hash_map.h>
@@ -11,8 +11,8 @@
 
 #include "lib/io/encode.h"
 #include "lib/io/type_codec.h"
-#include "lib/schema/later_schemas.h"
 #include "lib/schema/schema.h"
+#include "lib/schema/signature.h"
 
 namespace onnxmend {
 namespace {
@@ -93,37 +93,40 @@ Schema Convert(const OpSchema& source) {
   return schema;
 }
 
-// Converts a schema when it is first asked for. Nothing in it changes after that.
+// Makes a schema when it is first asked for: from libonnx, unless we list a later version than it
+// knows. Nothing in a schema changes after that.
 class SchemaCache {
  public:
-  const Schema* Get(const OpSchema* source) {
-    if (!source) return nullptr;
+  const Schema* Get(const std::string& op_type, int opset, const std::string& domain) {
     const std::scoped_lock lock(mutex_);
-    const OpSchema* newest = OpSchemaRegistry::Schema(source->Name(), source->domain());
-    return GetLocked(source, GetLocked(newest ? newest : source, nullptr));
+    return GetLocked(op_type, opset, domain, GetLocked(op_type, kNewestOpset, domain, nullptr));
   }
 
  private:
-  const Schema* GetLocked(const OpSchema* source, const Schema* newest) {
-    auto [entry, is_new] = schemas_.try_emplace(source);
+  const Schema* GetLocked(const std::string& op_type, int opset, const std::string& domain,
+                          const Schema* newest) {
+    const OpSchema* linked = OpSchemaRegistry::Schema(op_type, opset, domain);
+    const ListedSignature listed = FindListedSignature(domain, op_type, opset);
+    if (!linked && listed.text.empty()) return nullptr;
+    const bool is_linked = linked && linked->since_version() >= listed.since_version;
+    auto [entry, is_new] = schemas_.try_emplace(
+        {domain, op_type, is_linked ? linked->since_version() : listed.since_version});
     if (is_new) {
-      entry->second = Convert(*source);
+      entry->second = is_linked ? Convert(*linked) : ParseSchema(listed.text);
       entry->second.newest = newest ? newest : &entry->second;
     }
     return &entry->second;
   }
 
   std::mutex mutex_;
-  std::unordered_map<const OpSchema*, Schema> schemas_;
+  std::map<std::tuple<std::string, std::string, int>, Schema> schemas_;
 };
 
-const OpSchema* Look(const std::string& op_type, int opset, const std::string& domain) {
-  const OpSchema* known = OpSchemaRegistry::Schema(op_type, opset, domain);
-  return known || !domain.empty() ? known : FindLaterSchema(op_type, opset);
-}
-
+// Null if libonnx knows only another version of the operator.
 const OpSchema* SourceOf(Node node) {
-  return Look(std::string(node.op_type()), node.opset(), std::string(node.domain()));
+  const OpSchema* linked = OpSchemaRegistry::Schema(std::string(node.op_type()), node.opset(),
+                                                    std::string(node.domain()));
+  return linked && linked->since_version() == node.schema()->since_version ? linked : nullptr;
 }
 
 // With positional names, as new values have none yet.
@@ -162,17 +165,24 @@ Context MakeContext(onnx::NodeProto& node, const Types& types,
 }  // namespace
 
 const Schema* FindSchema(std::string_view op_type, int opset, std::string_view domain) {
+  if (domain.empty() && opset > kNewestOpset) return nullptr;
   static auto* const cache = new SchemaCache;
   // The registry's lookup builds strings, and the cache takes a lock.
   thread_local absl::flat_hash_map<std::pair<std::string_view, int>, const Schema*> seen;
   if (auto found = seen.find({op_type, opset}); found != seen.end() && domain.empty())
     return found->second;
-  const Schema* schema = cache->Get(Look(std::string(op_type), opset, std::string(domain)));
-  if (schema && domain.empty() && opset <= NewestOpset()) seen[{schema->op_type, opset}] = schema;
+  const Schema* schema = cache->Get(std::string(op_type), opset, std::string(domain));
+  if (schema && domain.empty()) seen[{schema->op_type, opset}] = schema;
   return schema;
 }
 
-int NewestOpset() { return OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second; }
+std::vector<std::string> StandardOperators() {
+  std::vector<std::string> names = ListedOperators();
+  for (const OpSchema& schema : OpSchemaRegistry::get_all_schemas()) names.push_back(schema.Name());
+  std::ranges::sort(names);
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
 
 std::vector<DeclaredType> InferWithLibonnx(Node node, const std::vector<DeclaredType>& inputs) {
   const OpSchema* schema = SourceOf(node);

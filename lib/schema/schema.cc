@@ -28,6 +28,25 @@ const Schema::AttributeSpec* Schema::FindAttribute(std::string_view name) const 
   return found == attributes.end() ? nullptr : &*found;
 }
 
+bool IsBeyondKnownOpsets(const Model& model) {
+  return model.opset() > kNewestOpset ||
+         std::ranges::any_of(model.impl().functions, [](const Function& function) {
+           return ImportedVersion(function.imports, "") > kNewestOpset;
+         });
+}
+
+std::vector<DType> TypesNamed(std::string_view word) {
+  std::vector<DType> dtypes;
+  for (int number = 1; ToDType(number) != DType::kUnknown; ++number) {
+    const DType dtype = ToDType(number);
+    const bool is_float8 = dtype >= DType::kFloat8E4M3FN && dtype <= DType::kFloat8E5M2FNUZ;
+    if (word == Name(dtype) || (word == "floats" && IsFloat(dtype)) ||
+        (word == "integers" && IsInteger(dtype)) || (word == "float8s" && is_float8))
+      dtypes.push_back(dtype);
+  }
+  return dtypes;
+}
+
 const Schema* Node::schema() const {
   if (!impl_) return nullptr;
   if (!impl_->has_schema) {

@@ -59,8 +59,19 @@ struct Schema {
 // The version in force at `opset`, or null. Schemas live as long as the process.
 const Schema* FindSchema(std::string_view op_type, int opset, std::string_view domain = "");
 
-// The newest opset that the linked ONNX library knows.
-int NewestOpset();
+// The newest opset whose changes lib/opsets knows. Nodes of a later one have no schema, whatever
+// the linked ONNX library says of them.
+constexpr int kNewestOpset = 29;
+
+// If so, any node may mean something that we don't know, and the model must be left as it is.
+bool IsBeyondKnownOpsets(const Model& model);
+
+// Of every opset.
+std::vector<std::string> StandardOperators();
+
+// One element type by its name, or those of "floats", "integers" or "float8s". Empty for other
+// words.
+std::vector<DType> TypesNamed(std::string_view word);
 
 // Why the node's inputs, outputs or attributes don't fit the schema, if they don't.
 std::optional<std::string> FindSignatureError(Node node, const Schema& schema);

@@ -65,6 +65,7 @@ Hypothesis::~Hypothesis() = default;
 void Hypothesis::Assume(Dim condition) { state_->inference.Assume(condition); }
 Facts Hypothesis::Of(Value value) const { return state_->inference.Read(value.impl()); }
 
+bool Hypothesis::HasMetMisfit() const { return state_->inference.has_met_misfit(); }
 Dim Hypothesis::Simplify(Dim dim) const { return state_->inference.Simplify(dim); }
 
 Hypothesis::Failure Hypothesis::Run(Node node) {
@@ -94,6 +95,12 @@ std::optional<Dim> ConditionOf(Node if_node) {
   }
   if_node.input(0).facts();
   return TruthOf(Hypothesis(if_node.graph()).Of(if_node.input(0)));
+}
+
+bool HoldsImpossibleNode(Graph graph) {
+  graph.parent().output().facts();
+  return std::ranges::any_of(graph.nodes(),
+                             [](Node node) { return !node.impl()->failure.empty(); });
 }
 
 Graph DecidedBranch(Node if_node) {

@@ -148,7 +148,8 @@ std::vector<Facts> Inference::Iterate(Graph body, std::vector<Facts>& carried, i
   }
   for (int round = 0;; ++round) {
     for (size_t i = 0; i < carried.size(); ++i) Store(*inputs[first_input + i], carried[i]);
-    std::vector<Facts> outputs = Enter(body).outputs;
+    const auto [outputs, failure] = Enter(body);
+    has_met_misfit_ |= !failure.empty();
     bool stable = true;
     for (size_t i = 0; i < carried.size(); ++i) {
       const Facts result = Escape(outputs[first_output + i], body.impl()->depth - 1);

@@ -32,6 +32,10 @@ class Hypothesis {
   // Assumes the If's condition or its opposite, and gives its outputs the facts of that branch.
   Failure TakeBranch(Node if_node, bool then);
 
+  // Whether what was run holds a node that a runtime would refuse as it loads the model, though no
+  // run need fail: one in a Loop that may make no trip, or a Concat of an ill-shaped empty tensor.
+  bool HasMetMisfit() const;
+
   Facts Of(Value value) const;
   Dim Simplify(Dim dim) const;
 
@@ -39,6 +43,9 @@ class Hypothesis {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// Whether one of the graph's own nodes fails on every run that gets to it.
+bool HoldsImpossibleNode(Graph graph);
 
 // How far the results of an If's two branches agree, whatever the condition.
 enum class Agreement : uint8_t {

@@ -259,6 +259,7 @@ std::string Inference::Infer(NodeImpl& impl, std::vector<Facts>& outputs) {
   }
   std::string failure = ApplyRules(site);
   outputs = std::move(site.outputs);
+  has_met_misfit_ |= site.is_ill_shaped;
   if (mode_ == Mode::kTentative) impl.may_learn_more = site.wanted_to_learn;
   return failure;
 }

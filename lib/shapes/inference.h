@@ -54,6 +54,8 @@ class Inference {
   Facts Read(ValueImpl* value) const;
   Dim Simplify(Dim dim) const { return substitution_(dim); }
   void Store(ValueImpl& value, Facts facts);
+  // Whether it has met a node that is ill-shaped and yet no failure, as in a Loop of no trips.
+  bool has_met_misfit() const { return has_met_misfit_; }
 
  private:
   // What a subgraph's outputs are, or why it cannot run.
@@ -76,6 +78,7 @@ class Inference {
 
   ModelImpl& model_;
   Mode mode_;
+  bool has_met_misfit_ = false;
   std::vector<Dim> conditions_;
   Substitution substitution_;
   absl::node_hash_map<const ValueImpl*, Facts> supposed_;

@@ -153,11 +153,15 @@ void Concat(Site& s) {
   shape[axis] = 0;
   for (const Shape* part : parts) {
     const bool skipped = is_empty(part) && filled != parts.end();
-    if (skipped && part->size() != shape.size()) continue;
+    if (skipped && part->size() != shape.size()) {
+      s.is_ill_shaped = true;
+      continue;
+    }
     Site::Require(part->size() == shape.size(), "its inputs differ in rank");
     for (int64_t i = 0; i < std::ssize(shape); ++i) {
       if (i == axis) shape[i] = shape[i] + (*part)[i];
       if (i != axis && !skipped) shape[i] = Site::Same(shape[i], (*part)[i]);
+      if (i != axis && Equal(shape[i], (*part)[i]) == 0) s.is_ill_shaped = true;
     }
   }
   if (!complete) shape[axis] = kAnySize;

@@ -25,6 +25,14 @@ void MatMul(Site& s) {
 }
 
 void Gemm(Site& s) {
+  if (s.node.opset() >= 29 && s.rank() != 2) {
+    s.RequireRank(0, 1, kInfinity);
+    s.RequireRank(1, 2, 2);
+    Shape shape = s.shape();
+    if (s.rank() > 1 && s.node.GetInt("transA", 0) != 0) shape[s.rank() - 2] = shape.back();
+    shape.back() = s.shape(1)[s.node.GetInt("transB", 0) != 0 ? 0 : 1];
+    return s.SetShape(std::move(shape));
+  }
   auto outer = [&](int input, std::string_view flag) -> Dim {
     s.RequireRank(input, 2, 2);
     if (!s.in(input).shape) return kAnySize;
@@ -120,6 +128,48 @@ void Attention(Site& s) {
   s.SetShape({q[0], q[1], q[2], total}, 3);
 }
 
+void LinearAttention(Site& s) {
+  for (size_t i = 1; i < s.outputs.size(); ++i) s.outputs[i].dtype = s.in(s.Has(3) ? 3 : 0).dtype;
+  for (const int input : {0, 1, 2}) s.RequireRank(input, 3, 3);
+  const Dim of_keys = s.Size(s.node.GetInt("kv_num_heads", 0), 1);
+  const Dim heads = Max(of_keys, s.node.GetInt("v_num_heads", 0));
+  const Shape& q = s.shape();
+  const Dim key_width = FloorDiv(s.shape(1)[2], of_keys);
+  const Dim width = FloorDiv(s.shape(2)[2], heads);
+  s.SetShape({q[0], q[1], Max(heads, s.node.GetInt("q_num_heads", 0)) * width});
+  s.SetShape({q[0], heads, key_width, width}, 1);
+  s.SetShape({q[0], q[1], heads, key_width, width}, 2);
+}
+
+void CausalConv(Site& s) {
+  for (const int input : {0, 1}) s.RequireRank(input, 3, 3);
+  s.SetShape(s.shape());
+  const Dim history = s.Size((s.shape(1)[2] - 1) * s.node.GetInt("dilation", 1));
+  s.SetShape({s.shape()[0], s.shape()[1], history}, 1);
+}
+
+void GroupedMatMul(Site& s) {
+  s.RequireRank(1, 3, 3);
+  s.RequireRank(2, 2, 2);
+  s.SetShape({s.shape(2)[0], s.shape(2)[1], s.shape(1)[s.node.GetInt("transB", 0) != 0 ? 1 : 2]});
+}
+
+void Packing(Site& s) {
+  const bool packs = s.node.Is("Pack");
+  if (packs) s.outputs[0].dtype = ToDType(s.node.GetInt("output_type", 2));
+  Shape shape = s.shape();
+  shape[Site::Axis(s.node.GetInt("axis", -1), s.rank())] =
+      !packs && s.in(1).elements ? s.Size(s.ScalarOr(1, 0)) : kAnySize;
+  s.SetShape(std::move(shape));
+}
+
+void DequantizePacked(Site& s) {
+  s.outputs[0].dtype = ToDType(s.node.GetInt("output_dtype", 1));
+  Shape shape;
+  for (const int64_t size : s.node.GetInts("shape")) shape.push_back(s.Size(size));
+  s.SetShape(std::move(shape));
+}
+
 void Loss(Site& s) {
   const bool per_sample = s.node.GetString("reduction", "mean") == "none";
   s.SetShape(per_sample ? s.shape(1) : Shape());
@@ -169,6 +219,11 @@ void AddNetworkRules(RuleTable& table) {
   AddRule(table, {"NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"}, Loss);
   table["Attention"] = Attention;
   table["BatchNormalization"] = BatchNormalization;
+  AddRule(table, {"Pack", "Unpack"}, Packing);
+  table["CausalConvWithState"] = CausalConv;
+  table["DequantizePacked"] = DequantizePacked;
+  table["GroupedMatMul"] = GroupedMatMul;
+  table["LinearAttention"] = LinearAttention;
   table["DFT"] = Dft;
   table["Det"] = Det;
   table["DynamicQuantizeLinear"] = DynamicQuantize;

@@ -33,6 +33,8 @@ struct Site {
   bool always_runs = false;
   // Set if a rule could have concluded more, had `always_runs` been true.
   bool wanted_to_learn = false;
+  // Set if the node runs, but a runtime that checks shapes as it loads would refuse it.
+  bool is_ill_shaped = false;
 
   bool Has(int input) const { return input < std::ssize(inputs) && inputs[input]; }
   const Facts& in(int input) const;

@@ -17,7 +17,8 @@ void Substitution::Assume(Dim condition, bool truth) {
   bindings_.emplace_back(atom, truth ? 1 : 0);
   if (!atom->name.empty()) return;
   if (atom->kind == (truth ? Kind::kMin : Kind::kMax)) {
-    for (Dim part : atom->arguments) Assume(part, truth);
+    // The whole is 0 or 1, but its parts may be any numbers.
+    for (Dim part : atom->arguments) Assume(truth ? AtLeast(part, 1) : AtLeast(0, part), true);
   }
   if (atom->kind != Kind::kIsZero || !truth) return;
   // Solves for the newest atom, which the rest of the expression cannot contain.

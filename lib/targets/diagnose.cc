@@ -95,6 +95,8 @@ const Rules& AllRules() {
     AddPoolingRules(*all);
     AddTensorRTRules(*all);
     AddKernelRules(*all);
+    AddAttentionRules(*all);
+    AddOptimizerRules(*all);
     AddTypeRules(*all);
     AddRestrictionRules(*all);
     AddMisreadingRules(*all);

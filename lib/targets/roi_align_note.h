@@ -1,13 +1,14 @@
-// An aligned RoiAlign that is rebuilt for an old opset has an unaligned one inside. That node says
-// so in its doc string, or a later run would take it for an export's and align it a second time.
+// Before opset 16 a RoiAlign cannot state its mode, so one that we wrote says it in its doc string.
+// Users' files hold these texts, so they cannot change.
 #pragma once
 
-#include "onnxmend/ir.h"
+#include <string_view>
 
 namespace onnxmend {
 
-// For a node that a rewrite has just made.
-void MarkAsPartOfAligned(Node roi_align);
-bool IsPartOfAligned(Node roi_align);
+// The unaligned node inside a rebuilt aligned one. A later run must not align it a second time.
+inline constexpr std::string_view kPartOfAligned = "onnxmend: part of an aligned RoiAlign";
+// No exporter has lost its `aligned`, so there is nothing to warn of.
+inline constexpr std::string_view kMeantUnaligned = "onnxmend: unaligned on purpose";
 
 }  // namespace onnxmend

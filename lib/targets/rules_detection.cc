@@ -23,7 +23,8 @@ Detail MaxMode(Node node, const Survey& /*unused*/) {
 Detail LostAlignment(Node node, const Survey& survey) {
   if (survey.options.roi_align != RoiAlignMode::kAsStated ||
       survey.model.producer_name() != "pytorch" ||
-      node.FindAttribute("coordinate_transformation_mode") || IsPartOfAligned(node)) {
+      node.FindAttribute("coordinate_transformation_mode") || node.doc_string() == kPartOfAligned ||
+      node.doc_string() == kMeantUnaligned) {
     return std::nullopt;
   }
   if (node.opset() < 16)

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "lib/rewrite/foreign.h"
+#include "lib/schema/schema.h"
 #include "lib/targets/foreign.h"
 
 namespace onnxmend {
@@ -12,8 +13,19 @@ std::string OperatorOf(Node node) {
   return fmt::format("{}{}{}", node.domain(), node.domain().empty() ? "" : "::", node.op_type());
 }
 
+// ONNX Runtime has these in the default domain, though the standard does not, or not yet.
+bool IsTolerated(Node node, const Survey& survey) {
+  return survey.target.IsOnnxRuntime() && IsForeign(node, survey) &&
+         (node.Is("SimplifiedLayerNormalization") || node.Is("LayerNormalization"));
+}
+
+Detail Tolerated(Node node, const Survey& survey) {
+  return DetailIf(IsTolerated(node, survey),
+                  "it runs here, but ONNX's checker and other tools refuse it");
+}
+
 Detail Foreign(Node node, const Survey& survey) {
-  if (!IsForeign(node, survey)) return std::nullopt;
+  if (!IsForeign(node, survey) || IsTolerated(node, survey)) return std::nullopt;
   if (node.op_type() == "ATen") return OperatorOf(node);
   if (survey.target.IsOnnxRuntime() && node.domain() == "com.microsoft")
     return OperatorOf(node) + " has no kernel in the CPU provider";
@@ -28,7 +40,8 @@ Detail Kept(Node node, const Survey& survey) {
 }  // namespace
 
 bool IsForeign(Node node, const Survey& survey) {
-  return !node.schema() && !node.callee() && !IsNative(node, survey.target) &&
+  const bool is_too_new = node.domain().empty() && node.opset() > kNewestOpset;
+  return !node.schema() && !is_too_new && !node.callee() && !IsNative(node, survey.target) &&
          !IsKept(node, survey.options);
 }
 
@@ -38,6 +51,12 @@ void AddForeignRules(Rules& rules) {
                    .message = "is not a registered function/op; Plugin not found",
                    .source = "the ONNX standard",
                    .check_node = Foreign});
+  rules.push_back({.id = "tolerated-operator",
+                   .title = "operator in ONNX's domain that only this runtime has",
+                   .severity = Severity::kWarning,
+                   .source = "measured in ONNX Runtime 1.26",
+                   .applies = OnOnnxRuntime,
+                   .check_node = Tolerated});
   rules.push_back({.id = "kept-operator",
                    .title = "operator left for a plugin by --keep",
                    .severity = Severity::kWarning,

@@ -1,4 +1,6 @@
 // ONNX Runtime has kernels for only some of the types and opsets that the standard allows.
+#include <algorithm>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -38,6 +40,15 @@ Detail RacingScatter(Node node, const Survey& /*unused*/) {
                   "on several threads, updates to one place can be lost; run it on one thread");
 }
 
+Detail MayReverseNothing(Node node, const Survey& /*unused*/) {
+  const Node maker = node.input(1).producer();
+  const std::optional<Ints> lengths = node.input(1).ints();
+  const bool is_guarded = (maker.Is("Where") && maker.input(1).number() == 1.0) ||
+                          (node.input(0).rank() && Product(*node.input(0).shape()) == 0);
+  return DetailIf(!is_guarded && (!lengths || std::ranges::count(*lengths, 0) > 0),
+                  "a sequence of length 0 is left unwritten, not copied");
+}
+
 bool HasKernelTable(const Target& target) { return Kernels(target.version()).is_tabulated(); }
 
 }  // namespace
@@ -49,6 +60,14 @@ void AddKernelRules(Rules& rules) {
            .op_types = {"ScatterND"},
            .check_node = RacingScatter},
           {{OnOnnxRuntime, kOnnxRuntimeRun, "", Severity::kWarning}});
+  AddRule(rules,
+          {.id = "empty-reversal",
+           .title = "ReverseSequence whose lengths may be 0",
+           .op_types = {"ReverseSequence"},
+           .check_node = MayReverseNothing},
+          {{[](const Target& t) { return t.IsOnnxRuntime() && t.version() < Version{1, 28}; },
+            "measured in ONNX Runtime 1.16 to 1.32", "", Severity::kMisread},
+           AsWarning({OnTensorRT, "ONNX Runtime, which the result is compared with"})});
   AddRule(rules,
           {.id = "missing-kernel",
            .title = "operator without a kernel for its types or opset",

@@ -129,10 +129,7 @@ Detail FoldsVolume(Node node, const Survey& survey) {
 Detail EmptyBoxes(Node node, const Survey& /*unused*/) {
   const bool is_aligned = node.opset() >= 16 && node.GetString("coordinate_transformation_mode",
                                                                "half_pixel") == "half_pixel";
-  const std::vector<Use> uses = node.output().uses();
-  const bool is_masked = !node.output().is_output() && std::ranges::all_of(uses, [](Use use) {
-    return use.node.Is("Where") && use.index == 2 && use.node.input(1).number() == 0.0;
-  });
+  const bool is_masked = IsZeroedByWhere(node.output());
   return DetailIf(is_aligned && node.GetInt("sampling_ratio", 0) == 0 && !is_masked,
                   "a box without area gives NaN, not 0");
 }

@@ -33,7 +33,7 @@ Detail Mismatch(std::string_view what, DType held, DType given) {
 
 // What a signature cannot say.
 Detail FindClash(Node node) {
-  if (node.Is("Mod") && node.GetInt("fmod", 0) == 0)
+  if (node.Is("Mod") && node.opset() < 28 && node.GetInt("fmod", 0) == 0)
     return DetailIf(IsFloat(node.input(0).dtype()), "on floats it needs fmod=1");
   if (node.Is("SequenceInsert"))
     return Mismatch("a sequence", node.input(0).dtype(), node.input(1).dtype());
@@ -102,6 +102,25 @@ Detail OpsetBeyondOnnxRuntime(const Survey& survey) {
   return is_older == kIsOlder ? OpsetOutOfRange(survey) : std::nullopt;
 }
 
+Detail UnknownOpset(const Survey& survey) {
+  return DetailIf(
+      IsBeyondKnownOpsets(survey.model),
+      fmt::format("this onnxmend knows opsets up to {0}, so it leaves the model as it is "
+                  "and checks none of its operators; export at opset {0} or earlier, or "
+                  "update onnxmend",
+                  kNewestOpset));
+}
+
+// Until opset 18, a Split without sizes gave equal parts. Stamping a model with 18 breaks that.
+Detail UncountedSplit(Node node, const Survey& /*unused*/) {
+  const bool has_count = node.FindAttribute("num_outputs") != nullptr;
+  if (node.opset() < 18) return std::nullopt;
+  if (node.input(1)) return DetailIf(has_count, "it has both sizes and num_outputs");
+  if (!has_count) return "it has neither sizes nor num_outputs";
+  return DetailIf(node.GetInt("num_outputs", 0) != node.num_outputs(),
+                  "its num_outputs is not the number of its outputs");
+}
+
 Detail MachineLearningOpset(const Survey& survey) {
   const int opset = survey.model.opset("ai.onnx.ml");
   return DetailIf(opset > 3, fmt::format("the model has opset {} of ai.onnx.ml", opset));
@@ -134,6 +153,16 @@ void AddStandardRules(Rules& rules) {
                    .message = "[ShapeInferenceError]",
                    .source = standard,
                    .check_node = Impossible});
+  rules.push_back({.id = "split-count",
+                   .title = "Split that does not say how to split",
+                   .message = "Neither 'split' input nor 'num_outputs' attribute has been given",
+                   .source = standard,
+                   .op_types = {"Split"},
+                   .check_node = UncountedSplit});
+  rules.push_back({.id = "unknown-opset",
+                   .title = "opset that onnxmend does not know",
+                   .source = standard,
+                   .check_model = UnknownOpset});
   const std::string_view no_plugin = "Plugin not found; could not find plugin";
   const Reaction no_conversion = OpenVINORefuses(
       "OpenVINO does not support the following ONNX operations; No conversion rule found for "

@@ -35,6 +35,8 @@ bool HasType(const Target& target, DType dtype) {
   switch (dtype) {
     case DType::kComplex64:
     case DType::kComplex128:
+    case DType::kFloat6E2M3:
+    case DType::kFloat6E3M2:
       return false;
     case DType::kFloat8E4M3FNUZ:
     case DType::kFloat8E5M2FNUZ:

@@ -7,6 +7,11 @@
 
 namespace onnxmend {
 
+// Whether all that read the value take it from a Where that puts 0 in some places.
+bool IsZeroedByWhere(Value value);
+
+void AddAttentionRules(Rules& rules);
+void AddOptimizerRules(Rules& rules);
 void AddKernelRules(Rules& rules);
 void AddMisreadingRules(Rules& rules);
 void AddOpenVINORules(Rules& rules);

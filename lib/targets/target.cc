@@ -39,6 +39,7 @@ constexpr auto kReleases = std::to_array<Release>({
     {Runtime::kOnnxRuntime, {1, 23}, 7, 23, 11},
     {Runtime::kOnnxRuntime, {1, 24}, 7, 25, 13},
     {Runtime::kOnnxRuntime, {1, 25}, 7, 26, 13},
+    {Runtime::kOnnxRuntime, {1, 32}, 7, 28, 14},
     {Runtime::kTensorRT, {8, 6}, 9, 17, kAnyIrVersion},
     {Runtime::kTensorRT, {10, 0}, 9, 20, kAnyIrVersion},
     {Runtime::kTensorRT, {10, 6}, 9, 22, kAnyIrVersion},
@@ -66,7 +67,7 @@ struct Series {
   int last_minor;
 };
 
-constexpr auto kSeries = std::to_array<Series>({{"onnxruntime-1", 7, 30},
+constexpr auto kSeries = std::to_array<Series>({{"onnxruntime-1", 7, 32},
                                                 {"tensorrt-8", 6, 6},
                                                 {"tensorrt-10", 0, 16},
                                                 {"tensorrt-11", 0, 5},

@@ -5,6 +5,8 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <cstring>
 #include <memory>
@@ -28,6 +30,30 @@ struct Failure : std::runtime_error {
 template <typename T>
 using Owned = std::shared_ptr<T>;
 
+// The runtime numbers its types as ONNX does only up to float4e2m1. These follow, in its order.
+constexpr int kFirstOwnNumber = 24;
+constexpr std::array kOwnTypes = {DType::kUint2, DType::kInt2, DType::kFloat8E8M0};
+
+ONNXTensorElementDataType ToRuntimeType(DType dtype) {
+  int number = static_cast<int>(dtype);
+  if (number >= kFirstOwnNumber) {
+    const auto* found = std::ranges::find(kOwnTypes, dtype);
+    number = found == kOwnTypes.end()
+                 ? 0
+                 : kFirstOwnNumber + static_cast<int>(found - kOwnTypes.begin());
+  }
+  if (number != 0) return static_cast<ONNXTensorElementDataType>(number);
+  throw Failure(absl::StatusCode::kUnimplemented, fmt::format("it cannot be fed {}", Name(dtype)));
+}
+
+DType FromRuntimeType(int number) {
+  if (number > 0 && number < kFirstOwnNumber) return ToDType(number);
+  if (number >= kFirstOwnNumber && number - kFirstOwnNumber < std::ssize(kOwnTypes))
+    return kOwnTypes.at(number - kFirstOwnNumber);
+  throw Failure(absl::StatusCode::kUnimplemented,
+                fmt::format("an output has its type number {}, which is not known", number));
+}
+
 class Library {
  public:
   explicit Library(const OrtApi& api) : api_(api) {
@@ -37,10 +63,9 @@ class Library {
     Check(api_.GetAllocatorWithDefaultOptions(&allocator_));
   }
 
-  Owned<OrtSession> Open(const std::filesystem::path& path) const {
+  Owned<OrtSession> Open(const std::filesystem::path& path, GraphOptimizationLevel level) const {
     const auto options = Make(api_.ReleaseSessionOptions, api_.CreateSessionOptions);
-    // The model is on trial, not the runtime's optimizer.
-    Check(api_.SetSessionGraphOptimizationLevel(options.get(), ORT_DISABLE_ALL));
+    Check(api_.SetSessionGraphOptimizationLevel(options.get(), level));
     Check(api_.SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_FATAL));
     Check(api_.AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
     return Make(api_.ReleaseSession, api_.CreateSession, environment_, path.c_str(), options.get());
@@ -105,9 +130,8 @@ class Library {
   }
 
   Owned<OrtValue> ToValue(const Tensor& tensor) const {
-    auto value =
-        Make(api_.ReleaseValue, api_.CreateTensorAsOrtValue, allocator_, tensor.shape().data(),
-             tensor.shape().size(), static_cast<ONNXTensorElementDataType>(tensor.dtype()));
+    auto value = Make(api_.ReleaseValue, api_.CreateTensorAsOrtValue, allocator_,
+                      tensor.shape().data(), tensor.shape().size(), ToRuntimeType(tensor.dtype()));
     for (size_t i = 0; i < tensor.strings().size(); ++i)
       Check(api_.FillStringTensorElement(value.get(), tensor.strings()[i].c_str(), i));
     if (!tensor.bytes().empty()) {
@@ -120,7 +144,7 @@ class Library {
   Tensor ToTensor(OrtValue* value) const {
     const auto info = Make(api_.ReleaseTensorTypeAndShapeInfo, api_.GetTensorTypeAndShape, value);
     const DType dtype =
-        ToDType(Get<ONNXTensorElementDataType>(api_.GetTensorElementType, info.get()));
+        FromRuntimeType(Get<ONNXTensorElementDataType>(api_.GetTensorElementType, info.get()));
     const auto count = Get<size_t>(api_.GetTensorShapeElementCount, info.get());
     Ints shape(Get<size_t>(api_.GetDimensionsCount, info.get()));
     Check(api_.GetDimensions(info.get(), shape.data(), shape.size()));
@@ -177,19 +201,16 @@ absl::StatusOr<const OrtApi*> FindApi(const std::vector<std::string>& names) {
                   problem));
 }
 
-}  // namespace
-
-absl::StatusOr<Runner> LoadOnnxRuntime(const std::string& library) {
-  std::vector<std::string> names = {"libonnxruntime.so.1", "libonnxruntime.so",
-                                    "libonnxruntime.dylib"};
+absl::StatusOr<Runner> LoadAt(GraphOptimizationLevel level, const std::string& library) {
+  std::vector<std::string> names = {"libonnxruntime.so.1", "libonnxruntime.so"};
   if (const char* named = std::getenv("ONNXMEND_ONNXRUNTIME"); named && *named) names = {named};
   if (!library.empty()) names = {library};
   const absl::StatusOr<const OrtApi*> api = FindApi(names);
   if (!api.ok()) return api.status();
   return AsStatus([&]() -> Runner {
-    return [runtime = Library(**api)](const std::filesystem::path& model) {
+    return [runtime = Library(**api), level](const std::filesystem::path& model) {
       return AsStatus([&]() -> Session {
-        return [runtime, session = runtime.Open(model)](const Inputs& inputs) {
+        return [runtime, session = runtime.Open(model, level)](const Inputs& inputs) {
           return AsStatus([&] { return runtime.Run(session.get(), inputs); });
         };
       });
@@ -197,9 +218,23 @@ absl::StatusOr<Runner> LoadOnnxRuntime(const std::string& library) {
   });
 }
 
+}  // namespace
+
+absl::StatusOr<Runner> LoadOnnxRuntime(const std::string& library) {
+  return LoadAt(ORT_DISABLE_ALL, library);
+}
+
+absl::StatusOr<Runner> LoadOptimizingOnnxRuntime(const std::string& library) {
+  return LoadAt(ORT_ENABLE_ALL, library);
+}
+
 }  // namespace onnxmend
 
 #else
+
+absl::StatusOr<onnxmend::Runner> onnxmend::LoadOptimizingOnnxRuntime(const std::string& library) {
+  return LoadOnnxRuntime(library);
+}
 
 absl::StatusOr<onnxmend::Runner> onnxmend::LoadOnnxRuntime(const std::string& /*library*/) {
   return absl::UnimplementedError(

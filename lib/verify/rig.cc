@@ -1,14 +1,12 @@
 #include "lib/verify/rig.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
 #include <memory>
-#include <system_error>
 
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include "lib/os/temporary.h"
 #include "onnxmend/analysis.h"
 
 namespace onnxmend {
@@ -17,27 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 // A runtime gets a file, since a model with external data need not fit in one message.
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    std::string pattern = fs::temp_directory_path() / "onnxmend-XXXXXX";
-    if (!mkdtemp(pattern.data()))
-      throw std::system_error(errno, std::generic_category(), "cannot make " + pattern);
-    path_ = pattern;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const fs::path& path() const { return path_; }
-
- private:
-  fs::path path_;
-};
-
 struct OpenModel {
   TemporaryFolder folder;
   Session session;

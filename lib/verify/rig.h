@@ -27,6 +27,9 @@ class Rig {
 
   Tolerance tolerance(const std::string& output) const { return tolerances_.Of(output); }
 
+  // The same tolerances on another runtime, which must outlive the result.
+  Rig On(const Runner& runner) const { return {runner, tolerances_}; }
+
   // These three fail if the runtime refuses the model.
   absl::StatusOr<Session> Open(const Model& model) const;
   // Fails also if no sample runs.

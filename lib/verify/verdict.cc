@@ -1,6 +1,7 @@
 #include "lib/verify/verdict.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include <fmt/format.h>
@@ -10,6 +11,39 @@
 #include "lib/verify/history.h"
 
 namespace onnxmend {
+namespace {
+
+// NaN agrees with NaN, though the two may have quite different causes.
+void NoteNaNs(const std::vector<Sample>& samples, Verification& result) {
+  for (const Sample& sample : samples) {
+    for (const auto& [output, tensors] : sample.expected) {
+      int64_t nans = 0;
+      int64_t count = 0;
+      for (const Tensor& tensor : tensors) {
+        count += tensor.size();
+        for (int64_t i = 0; IsFloat(tensor.dtype()) && i < tensor.size(); ++i)
+          nans += std::isnan(tensor.FloatAt(i)) ? 1 : 0;
+      }
+      if (nans == 0) continue;
+      result.notes.push_back(fmt::format(
+          "'{}' is NaN on both sides in {} of {} elements on '{}', which proves nothing", output,
+          nans, count, sample.name));
+    }
+  }
+}
+
+// What goes wrong on the rig, or nothing.
+std::optional<std::string> FindFault(const Rig& rig, const Model& model,
+                                     const std::vector<Sample>& samples) {
+  const absl::StatusOr<std::vector<Comparison>> comparisons = rig.Compare(model, samples);
+  if (!comparisons.ok()) return "it is refused: " + std::string(comparisons.status().message());
+  const Comparison* first = FindDifference(*comparisons);
+  if (!first) return std::nullopt;
+  return fmt::format("{}{}, on '{}'", first->output.empty() ? "" : "in '" + first->output + "', ",
+                     first->difference, first->sample);
+}
+
+}  // namespace
 
 absl::StatusOr<SampleSource> ChooseSamples(Model model, const VerifyOptions& options) {
   if (!options.samples.empty()) return GivenSamples(options.samples);
@@ -51,10 +85,26 @@ Verification Judge(const Rig& rig, const std::vector<Sample>& samples,
         "constant or random. Give real --inputs.";
     return result;
   }
+  NoteNaNs(samples, result);
   result.verdict = Verdict::kEqual;
   result.summary = fmt::format("Equal to {} on {} sample{}.", reference, samples.size(),
                                samples.size() == 1 ? "" : "s");
   return result;
+}
+
+void JudgeOptimized(const Rig& optimizing, const Model& reference, const Model& model,
+                    const std::vector<Sample>& samples, Verification& result) {
+  if (result.verdict != Verdict::kEqual) return;
+  const std::optional<std::string> fault = FindFault(optimizing, model, samples);
+  if (!fault) return;
+  if (FindFault(optimizing, reference, samples)) {
+    result.notes.push_back("with the runtime's optimizer on, neither model gives these outputs; " +
+                           *fault);
+    return;
+  }
+  result.verdict = Verdict::kDifferent;
+  result.summary =
+      "Different with the runtime's optimizer on, as it is by default: " + *fault + ".";
 }
 
 void NoteGaps(const Recording& recording, const SampleSource& source, Verification& result) {

@@ -20,6 +20,11 @@ Verification CannotTell(std::string_view cause, const absl::Status& detail = abs
 Verification Judge(const Rig& rig, const std::vector<Sample>& samples,
                    std::vector<Comparison> comparisons, std::string_view reference);
 
+// For a model that was found equal on the samples: whether it stays so with the runtime's optimizer
+// on. That counts as a difference only if the reference does stay so.
+void JudgeOptimized(const Rig& optimizing, const Model& reference, const Model& model,
+                    const std::vector<Sample>& samples, Verification& result);
+
 // Notes the samples that did not run and the outputs that are random.
 void NoteGaps(const Recording& recording, const SampleSource& source, Verification& result);
 

@@ -79,6 +79,8 @@ absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner
 
     Verification result =
         Judge(rig, recording->samples, *std::move(comparisons), "the first model");
+    if (options.optimizing)
+      JudgeOptimized(rig.On(options.optimizing), a, b, recording->samples, result);
     CompareInterfaces(a, b, result);
     NoteGaps(*recording, *source, result);
     LocateDifference(rig, a, b, a, recording->samples, result);

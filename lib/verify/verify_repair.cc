@@ -32,8 +32,13 @@ struct Span {
 class RepairVerifier {
  public:
   RepairVerifier(const Rig& rig, const Model& original, const Model& mended, const Options& options,
-                 const Registry& registry)
-      : rig_(rig), original_(original), mended_(mended), options_(options), registry_(registry) {}
+                 const Registry& registry, const Runner& optimizing)
+      : rig_(rig),
+        optimizing_(optimizing),
+        original_(original),
+        mended_(mended),
+        options_(options),
+        registry_(registry) {}
 
   Verification AgainstExpected(const std::vector<Sample>& samples) {
     Comparisons comparisons = rig_.Compare(mended_, samples);
@@ -42,7 +47,7 @@ class RepairVerifier {
       if (earlier.verdict == Verdict::kDifferent) return earlier;
       return CannotTell("the runtime refuses the repaired model", comparisons.status());
     }
-    Verification result = Judge(rig_, samples, *std::move(comparisons), "the expected outputs");
+    Verification result = JudgeBothWays(samples, *std::move(comparisons), "the expected outputs");
     const bool has_gaps = NoteUnexpected(samples, result);
     if (result.verdict != Verdict::kDifferent && !has_gaps) return result;
 
@@ -88,6 +93,15 @@ class RepairVerifier {
   }
 
  private:
+  Verification JudgeBothWays(const std::vector<Sample>& samples,
+                             std::vector<Comparison> comparisons,
+                             std::string_view reference) const {
+    Verification result = Judge(rig_, samples, std::move(comparisons), reference);
+    if (optimizing_ && options_.target.IsOnnxRuntime())
+      JudgeOptimized(rig_.On(optimizing_), original_, mended_, samples, result);
+    return result;
+  }
+
   const History& history() {
     if (!history_) history_.emplace(original_, mended_, options_, registry_);
     return *history_;
@@ -117,7 +131,7 @@ class RepairVerifier {
     const std::string reference =
         state == 0 ? "the original" : fmt::format("the model after {}", history().pass(state));
     const Comparisons comparisons = rig_.Compare(mended_, samples);
-    if (Agrees(comparisons)) return Judge(rig_, samples, *comparisons, reference);
+    if (Agrees(comparisons)) return JudgeBothWays(samples, *comparisons, reference);
     if (!comparisons.ok() && IsBeyondRuntime(comparisons.status()))
       return CannotTell("the runtime cannot load the repaired model", comparisons.status());
 
@@ -215,6 +229,7 @@ class RepairVerifier {
   }
 
   const Rig& rig_;
+  const Runner& optimizing_;
   const Model& original_;
   const Model& mended_;
   const Options& options_;
@@ -234,7 +249,7 @@ absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& me
   if (with_outputs != 0 && with_outputs != std::ssize(options.samples))
     return absl::InvalidArgumentError("either every sample has expected outputs, or none");
   return OnRig(runner, options, original, [&](const Rig& rig) -> absl::StatusOr<Verification> {
-    RepairVerifier verifier(rig, original, mended, repair, registry);
+    RepairVerifier verifier(rig, original, mended, repair, registry, options.optimizing);
     if (with_outputs > 0) return verifier.AgainstExpected(options.samples);
     // The mended model has the pinned sizes, and standard nodes that show what is an index.
     const absl::StatusOr<SampleSource> source = ChooseSamples(mended.Clone(), options);

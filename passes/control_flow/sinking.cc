@@ -40,8 +40,10 @@ class Planner {
       // A node that reads even results must move too, if it stands before one that has to.
       if (std::ranges::none_of(AllReads(node), [&](Value value) { return moved_.contains(value); }))
         continue;
-      then_.Run(node);
-      otherwise_.Run(node);
+      // In a branch its operands have plain shapes, which a runtime checks even if it never runs.
+      for (Hypothesis* side : {&then_, &otherwise_}) {
+        if (side->Run(node) || side->HasMetMisfit()) return {};
+      }
       readers_to_move_.erase(node);
       consumers.push_back(node);
       size += SizeWithSubgraphs(node);

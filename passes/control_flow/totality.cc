@@ -108,7 +108,8 @@ bool MatMul(const Operation& op) {
 }
 
 bool Gemm(const Operation& op) {
-  return op.shape(0)[op.node.GetInt("transA", 0) != 0 ? 0 : 1] ==
+  return op.shape(0).size() == 2 &&
+         op.shape(0)[op.node.GetInt("transA", 0) != 0 ? 0 : 1] ==
              op.shape(1)[op.node.GetInt("transB", 0) != 0 ? 1 : 0] &&
          (!op.node.input(2) || BroadcastsTo(op.shape(2), op.result));
 }

@@ -29,6 +29,14 @@ Outcome AdmitUnevenBranches(Node node, Builder& /*unused*/) {
   return Updated();
 }
 
+// Once an If before it is decided, the body's shapes come to light, and runtimes refuse the model.
+Outcome SkipImpossibleLoop(Node loop, Builder& /*unused*/) {
+  const Values inputs = loop.inputs();
+  if (loop.num_outputs() != loop.num_inputs() - 2 || !HoldsImpossibleNode(loop.GetGraph("body")))
+    return NoMatch();
+  return Values(inputs.begin() + 2, inputs.end());
+}
+
 class Unifier {
  public:
   explicit Unifier(PassContext& context) : context_(context) {}
@@ -41,6 +49,7 @@ class Unifier {
                         {{"ReduceMax", "ReduceMin"},
                          "reduction made safe for an empty input",
                          ProtectEmptyReduction},
+                        {{"Loop"}, "Loop that can make no trip removed", SkipImpossibleLoop},
                         {{"If"}, "", AdmitUnevenBranches},
                         {{"If"}, "", [this](Node n, Builder& b) { return Settle(n, b); }}});
     for (size_t i = moved_.size(); i-- > 0;) {

@@ -51,9 +51,12 @@ Value Attend(Builder& b, const Arguments& args, Value query, Value key, Value va
                               b.CastLike(args.Float("mask_filter_value"), logits));
   }
   if (args.Bool("unidirectional")) {
-    const Value last = b.Unsqueeze(b.Arange(b.SizeOf(query, 2)) + b.Cast(past, DType::kInt64), {1});
-    logits = b.Where(b.Arange(b.SizeOf(key, 2)) > last, -std::numeric_limits<double>::infinity(),
-                     logits);
+    const bool has_own_keys = args.node().op_type() == "MultiHeadAttention";
+    const Value rows = b.Unsqueeze(b.Arange(b.SizeOf(query, 2)), {1});
+    Value hidden = b.Arange(b.SizeOf(key, 2)) > rows + b.Cast(past, DType::kInt64);
+    // The kernel never masks the last query, which shows where there are more keys than queries.
+    if (has_own_keys) hidden = hidden & (rows < b.SizeOf(query, 2) - 1);
+    logits = b.Where(hidden, -std::numeric_limits<double>::infinity(), logits);
   }
   return JoinHeads(b, b.Op("MatMul", {b.Op("Softmax", {logits}, {{"axis", 3}}), value}));
 }

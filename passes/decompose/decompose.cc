@@ -21,8 +21,10 @@ bool IsRefusedAttention(Node node, const Goal& goal) {
   if (!goal.target.IsTensorRT()) return false;
   const bool has_cache = node.input(4) || node.input(5) || node.input(6);
   const bool has_extras = node.output(1) || node.output(2) || node.output(3);
-  return node.input(0).rank() == 3 || has_cache || has_extras || node.GetFloat("softcap", 0) != 0 ||
-         node.FindAttribute("softmax_precision");
+  const bool has_window =
+      node.GetInt("left_window_size", -1) >= 0 || node.GetInt("right_window_size", -1) >= 0;
+  return node.input(0).rank() == 3 || has_window || has_cache || has_extras ||
+         node.GetFloat("softcap", 0) != 0 || node.FindAttribute("softmax_precision");
 }
 
 const Decompositions& Table() {
@@ -30,7 +32,8 @@ const Decompositions& Table() {
     auto* all = new Decompositions{{"Attention", {ByDefinition, IsRefusedAttention}}};
     for (auto add : {decompose::AddAlgebra, decompose::AddBitwise, decompose::AddNormalization,
                      decompose::AddPatches, decompose::AddQuantized, decompose::AddRandom,
-                     decompose::AddSampling, decompose::AddSelection, decompose::AddSignal}) {
+                     decompose::AddRecent, decompose::AddSampling, decompose::AddSelection,
+                     decompose::AddSignal}) {
       add(*all);
     }
     return all;
@@ -41,9 +44,7 @@ const Decompositions& Table() {
 Goal GoalOf(const PassContext& context) {
   const Target& target = context.target();
   const std::optional<int> asked = context.options().opset;
-  // No node can be converted to an opset that libonnx does not know.
-  const int reachable = std::max(NewestOpset(), context.model().opset());
-  const int newest = asked.value_or(std::min(target.max_opset(), reachable));
+  const int newest = asked.value_or(target.max_opset());
   return {target, asked.value_or(std::min(context.model().opset(), newest)), newest};
 }
 

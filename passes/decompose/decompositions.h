@@ -32,6 +32,7 @@ void AddNormalization(Decompositions& table);
 void AddPatches(Decompositions& table);
 void AddQuantized(Decompositions& table);
 void AddRandom(Decompositions& table);
+void AddRecent(Decompositions& table);
 void AddSampling(Decompositions& table);
 void AddSelection(Decompositions& table);
 void AddSignal(Decompositions& table);

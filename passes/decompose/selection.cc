@@ -1,4 +1,6 @@
 // Operators that only pick or place elements.
+#include <cmath>
+
 #include "passes/control_flow/while_loop.h"
 #include "passes/decompose/decompositions.h"
 
@@ -79,8 +81,14 @@ Outcome Hardmax(Node node, Builder& b) {
   const Value y =
       flattens ? b.Op("Flatten", {x}, {{"axis", AxisOf(x, node.GetInt("axis", 1))}}) : x;
   const int64_t axis = AxisOf(y, flattens ? 1 : node.GetInt("axis", -1));
+  // ArgMax takes no empty axis. Among equals it picks the first, so never this filler.
+  Value filled = y;
+  if (!Proven(AtLeast(DimsOf(y).at(axis), 1))) {
+    const Operands sizes = {b.ShapeOf(y, 0, axis), 1, b.ShapeOf(y, axis + 1)};
+    filled = b.Concat({y, b.Full(sizes, -INFINITY, TypeOf(y))}, axis);
+  }
   const Value is_largest =
-      b.Equal(b.Op("ArgMax", {y}, {{"axis", axis}}), PositionsAlong(b, y, axis));
+      b.Equal(b.Op("ArgMax", {filled}, {{"axis", axis}}), PositionsAlong(b, y, axis));
   return b.Reshape(b.CastLike(is_largest, x), {b.ShapeOf(x)});
 }
 

@@ -179,9 +179,12 @@ Outcome Promote(Node node, Builder& b) {
   return Updated();
 }
 
-// On floats the standard has only C's remainder. This is Python's, which has the divisor's sign.
+// On floats, opsets before 28 have only C's remainder. This is Python's, which has the divisor's
+// sign.
 Outcome FloatRemainder(Node node, Builder& b) {
   if (!IsFloat(node.output().dtype()) || node.GetInt("fmod", 0) != 0) return NoMatch();
+  if (std::min(node.opset(), b.options().opset.value_or(b.target().max_opset())) >= 28)
+    return NoMatch();
   const Value divisor = node.input(1);
   const Value rest = b.Op("Mod", {node.input(0), divisor}, {{"fmod", 1}});
   return b.Where(((rest < 0) & (divisor > 0)) | ((rest > 0) & (divisor < 0)), rest + divisor, rest);

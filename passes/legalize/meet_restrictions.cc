@@ -91,6 +91,16 @@ Outcome NormalizeByBatch(Node node, Builder& b) {
                 running(3, mean), running(4, variance)};
 }
 
+Outcome SpellOutAttention(Node node, Builder& b) {
+  const bool is_unbounded =
+      node.GetInt("left_window_size", -1) < 0 && node.GetInt("right_window_size", -1) < 0;
+  if (!is_unbounded ||
+      (!node.FindAttribute("left_window_size") && !node.FindAttribute("right_window_size")))
+    return b.InlineDefinition(node);
+  for (const char* name : {"left_window_size", "right_window_size"}) node.RemoveAttribute(name);
+  return Updated();
+}
+
 Outcome IfTraining(Node node, Builder& b) {
   return node.GetInt("training_mode", 0) != 0 ? NormalizeByBatch(node, b) : NoMatch();
 }
@@ -101,6 +111,7 @@ Outcome IfTraining(Node node, Builder& b) {
 Pass MeetRestrictions() {
   using namespace legalize;  // NOLINT(google-build-using-namespace)
   const std::string by_weights = "Resize written as weighted sums";
+  const std::string spelt_out = "Attention spelt out";
   return RemedyPass(
       "meet-restrictions", "Rewrites operators that the target has only in narrower forms.",
       {{"scatter-extent",
@@ -112,6 +123,15 @@ Pass MeetRestrictions() {
        {"resize-aspect", {"Resize"}, by_weights, ResizeByWeights},
        {"resize-coordinates", {"Resize"}, by_weights, ResizeByWeights},
        {"resize-exclude-outside", {"Resize"}, by_weights, ResizeByWeights},
+       {"attention-softcap", {"Attention"}, spelt_out, SpellOutAttention},
+       {"attention-padded-keys", {"Attention"}, spelt_out, SpellOutAttention},
+       {"attention-window", {"Attention"}, spelt_out, SpellOutAttention},
+       {"attention-short-mask", {"Attention"}, spelt_out, SpellOutAttention},
+       {"attention-hidden-row",
+        {"Attention"},
+        "Attention's hidden rows set to zero",
+        ZeroHiddenRows},
+       {"shared-angles", {"RotaryEmbedding"}, "RotaryEmbedding's angles expanded", ExpandAngles},
        {"einsum-equation", {"Einsum"}, "Einsum simplified", SimplifyEinsum},
        {"half-softmax", {"Softmax"}, "Softmax computed in float", InFloat},
        {"integer-power", {"Pow"}, "Pow freed of integers", PowerWithoutIntegers},

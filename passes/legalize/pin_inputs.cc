@@ -1,10 +1,9 @@
 #include <algorithm>
 #include <map>
 
-#include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
+#include "passes/legalize/shape_syntax.h"
 #include "passes/passes.h"
 
 namespace onnxmend {
@@ -29,21 +28,16 @@ absl::Status Pin(Graph graph, const std::string& option, Renames& renames) {
   const auto input = std::ranges::find(inputs, option.substr(0, equals), &Value::name);
   if (input == inputs.end()) return Invalid(option, "the model has no input of that name");
 
-  // Commas serve where a name holds an x.
-  const std::string sizes = option.substr(equals + 1);
-  const std::vector<std::string> words =
-      absl::StrSplit(sizes, sizes.find(',') == std::string::npos ? 'x' : ',', absl::SkipEmpty());
   DeclaredType type = input->declared_type();
   if (type.kind != ValueKind::kTensor) return Invalid(option, "that input is not a tensor");
-  if (!type.shape) type.shape.emplace(words.size());
-  if (type.shape->size() != words.size())
-    return Invalid(option, "that input has rank {}", type.shape->size());
+  const absl::StatusOr<std::vector<Size>> sizes = legalize::ParseShape(
+      option.substr(equals + 1), type.shape ? std::optional(type.shape->size()) : std::nullopt);
+  if (!sizes.ok()) return Invalid(option, "{}", std::string(sizes.status().message()));
+  if (!type.shape) type.shape.emplace(sizes->size());
 
-  for (size_t i = 0; i < words.size(); ++i) {
-    if (words[i] == "?") continue;
-    int64_t number = 0;
-    const Size size = absl::SimpleAtoi(words[i], &number) ? Size(number) : Size(words[i]);
-    if (number < 0 || number > INT32_MAX) return Invalid(option, "{} is not a size", number);
+  for (size_t i = 0; i < sizes->size(); ++i) {
+    const Size& size = (*sizes)[i];
+    if (size == Size()) continue;
     Size& old = (*type.shape)[i];
     if (const auto* fixed = std::get_if<int64_t>(&old); fixed && *fixed >= 0 && old != size) {
       return Invalid(option, "axis {} of that input is fixed at {}", i, *fixed);

@@ -19,6 +19,10 @@ struct Remedy {
 
 Pass RemedyPass(std::string name, std::string summary, std::vector<Remedy> remedies);
 
+// attention.cc
+Outcome ZeroHiddenRows(Node node, Builder& b);
+Outcome ExpandAngles(Node node, Builder& b);
+
 // einsum.cc
 Outcome SimplifyEinsum(Node node, Builder& b);
 Outcome EinsumByMatMul(Node node, Builder& b);

@@ -36,6 +36,28 @@ Outcome Sort(Node node, Builder& /*unused*/) {
   return Updated();
 }
 
+// Sizes serve an empty axis too, which num_outputs does not in ONNX Runtime.
+Outcome SplitBySizes(Node node, Builder& b) {
+  if (!node.input(1)) {
+    Require(!node.FindAttribute("num_outputs"), "it is not known how many parts are meant");
+    const int64_t count = node.num_outputs();
+    const Value whole = b.SizeOf(node.input(0), node.GetInt("axis", 0));
+    const Value part = (whole + (count - 1)) / count;
+    node.SetInput(1, b.Vector({b.Expand(part, {count - 1}), whole - part * (count - 1)}));
+  }
+  node.RemoveAttribute("num_outputs");
+  return Updated();
+}
+
+// To reverse one element is to reverse none.
+Outcome ReverseAtLeastOne(Node node, Builder& b) {
+  const Value lengths = node.input(1);
+  const Value is_raised =
+      b.Equal(lengths, 0) & (b.SizeOf(node.input(0), node.GetInt("time_axis", 0)) > 0);
+  node.SetInput(1, b.Where(is_raised, 1, lengths));
+  return Updated();
+}
+
 Outcome MaxWithZero(Node node, Builder& b) { return b.Max(node.input(0), 0); }
 
 // Without its remainder, the dividend gives the same quotient in floats as in integers.
@@ -66,6 +88,11 @@ Pass SpellOutDefaults() {
        {"shape-range", {"Shape"}, "Shape's start and end made a Slice", SliceShape},
        {"empty-reduction", {"ReduceSum"}, "ReduceSum over no axes removed", SumOfNoAxes},
        {"grid-sample-mode", {"GridSample"}, "GridSample's mode left to the default", OmitMode},
+       {"split-count", {"Split"}, "Split given its sizes", SplitBySizes},
+       {"empty-reversal",
+        {"ReverseSequence"},
+        "ReverseSequence kept from lengths of 0",
+        ReverseAtLeastOne},
        {"unsorted-top-k", {"TopK"}, "TopK made to sort", Sort},
        {"integer-relu", {"Relu"}, "Relu of integers made a Max", MaxWithZero},
        {"fused-division", {"Div"}, "integer Div freed of its remainder", DivideEvenly},

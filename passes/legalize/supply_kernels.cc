@@ -138,6 +138,8 @@ Doubles DoublesFor(Node node, const Options& options) {
 Outcome Supply(Node node, Builder& b, const Kernels& kernels) {
   if (!kernels.Lack(node)) return NoMatch();
   const Schema& schema = *node.schema();
+  // It gets another turn when its opset has been converted.
+  if (schema.since_version > b.options().opset.value_or(b.target().max_opset())) return NoMatch();
   if (!kernels.Has(schema)) {
     // A definition's own nodes lack kernels only for these types.
     const bool is_at_risk = Uses(node, DType::kFloat64) || Uses(node, DType::kBFloat16);

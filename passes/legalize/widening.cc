@@ -108,6 +108,8 @@ std::optional<TypeBinding> FindWiderTypes(Node node, Doubles doubles,
 Values Recompute(Node node, Builder& b, const Values& inputs) {
   Values results = b.OpAt(node.opset(), node.num_outputs(), node.op_type(),
                           {inputs.begin(), inputs.end()}, node.attributes());
+  if (results[0].producer() && node.doc_string().starts_with("onnxmend:"))
+    results[0].producer().SetDocString(std::string(node.doc_string()));
   if (IsOneOf(node, {"ReduceMax", "ReduceMin"}) && inputs[0].dtype() != node.input(0).dtype())
     results[0] = KeepEmptyExtremum(node, b, results[0]);
   return results;

@@ -13,6 +13,8 @@ namespace {
 constexpr int kOpsetWithModes = 16;
 constexpr std::string_view kMode = "coordinate_transformation_mode";
 
+bool IsPartOfAligned(Node node) { return node.doc_string() == kPartOfAligned; }
+
 bool IsEverywhere(Value value, double number) {
   if (!value.constant() || !IsFloat(value.dtype()) || value.constant()->size() == 0) return false;
   const double tolerance = std::abs(number) * (BitWidth(value.dtype()) == 16 ? 1e-3 : 1e-6);

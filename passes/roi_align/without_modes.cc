@@ -62,7 +62,7 @@ Outcome AlignWithoutModes(Node node, Builder& b) {
                                b.Reshape(spread(node.input(2), {1, 2, 3}), {-1})},
                               {{"mode", mode}, {"sampling_ratio", ratio <= 0 ? 0 : 1}})
                            .front();
-  if (values.producer().Is("RoiAlign")) MarkAsPartOfAligned(values.producer());
+  if (values.producer().Is("RoiAlign")) values.producer().SetDocString(std::string(kPartOfAligned));
 
   const Value grid =
       b.Op("Reshape",

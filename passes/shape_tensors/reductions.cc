@@ -72,7 +72,8 @@ Value Accumulate(Builder& b, const Rows& rows, const std::string& reduction) {
 
 Outcome WithoutReduction(Node scatter, Builder& b) {
   const std::optional<std::string> reduction = scatter.Get<std::string>("reduction");
-  if (!reduction) return NoMatch();
+  // Converting the opset makes sums of a mean.
+  if (!reduction || reduction == "mean") return NoMatch();
   const bool target_lacks_it = scatter.Is("ScatterND") && !b.target().IsOnnxRuntime();
   if (!target_lacks_it && !IsOutOfReach(*reduction, b.options())) return NoMatch();
   if (reduction == "none") {

@@ -57,6 +57,7 @@ Value Combine(Builder& b, const std::string& reduction, Value a, Value c) {
 
 Value CombineMatches(Builder& b, const std::string& reduction, Value into, Value matches,
                      Value updates) {
+  Require(reduction != "mean", "a mean is not spelt out at this opset");
   const DType dtype = TypeOf(into);
   // The reductions have no kernels for narrow integers, whose wrap-around a Cast back keeps.
   const DType wide = IsFloat(dtype) || dtype == DType::kInt64 ? dtype : DType::kInt32;

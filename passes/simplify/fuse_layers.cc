@@ -193,6 +193,7 @@ Outcome TransposeIntoGemm(Node gemm, Builder& /*unused*/) {
   for (const int i : {0, 1}) {
     const Node transpose = gemm.input(i).producer();
     if (!transpose.Is("Transpose") || transpose.GetInts("perm", {1, 0}) != Ints{1, 0}) continue;
+    if (i == 0 && gemm.opset() >= 29 && gemm.input(0).rank() != 2) continue;
     const std::string flag = i == 0 ? "transA" : "transB";
     gemm.SetInput(i, transpose.input(0));
     gemm.SetAttribute({flag, gemm.GetInt(flag, 0) == 0});

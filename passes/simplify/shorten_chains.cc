@@ -88,6 +88,13 @@ Outcome TwoSlices(Node node, Builder& b) {
   return b.Op("Slice", {first.input(0), starts, ends, axes, has_steps ? Operand(steps) : Value()});
 }
 
+// ONNX Runtime skips an empty operand whatever its shape, but only if it learns that too late.
+bool AddsNothing(Value part, Value whole, int64_t axis) {
+  if (!part.rank()) return false;
+  if (part.rank() != whole.rank()) return Product(DimsOf(part)) == 0;
+  return DimsOf(part).at(axis) == 0;
+}
+
 Outcome NestedConcat(Node node, Builder& b) {
   // Splicing a long list at each level of a deep nest would take quadratic time.
   constexpr int kLongestSpliced = 64;
@@ -99,7 +106,7 @@ Outcome NestedConcat(Node node, Builder& b) {
     const Node inner = Feeder(node, "Concat", i);
     const bool joins = inner && inner.num_inputs() <= kLongestSpliced &&
                        AxisOf(node.output(), inner.GetInt("axis", 1)) == axis;
-    const bool is_empty = node.input(i).rank() && DimsOf(node.input(i)).at(axis) == 0;
+    const bool is_empty = AddsNothing(node.input(i), node.output(), axis);
     changed |= joins || is_empty;
     if (is_empty) continue;
     for (Value part : joins ? inner.inputs() : Values{node.input(i)}) parts.emplace_back(part);

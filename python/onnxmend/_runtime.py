@@ -20,11 +20,11 @@ def import_onnxruntime() -> ModuleType:
     return module
 
 
-def open_session(path: os.PathLike[str]) -> Session:
+def open_session(path: os.PathLike[str], optimizes: bool) -> Session:
     ort = import_onnxruntime()
     options = ort.SessionOptions()
-    # The model is on trial, not the runtime's optimizer.
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    if not optimizes:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = ONLY_FATAL_ERRORS
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     try:

@@ -24,7 +24,10 @@ def assert_no_blockers(model: AnyModel, **options: Unpack[Options]) -> None:
 
 def assert_no_operator(model: AnyModel, name: str) -> None:
     """`name` is an op_type in any domain, or qualified: "mmcv::MMCVRoiAlign", "aten::elu"."""
-    if nodes := load(model).find_nodes(name):
+    loaded = load(model)
+    if meant := loaded.correct_operator_name(name):
+        raise AssertionError(f"there is no operator {name}; did you mean {meant}?")
+    if nodes := loaded.find_nodes(name):
         raise AssertionError("\n".join(f"{name} is node '{node}'" for node in nodes))
 
 

@@ -121,6 +121,7 @@ TEST_CASE("at every moment of a save in place, the old or the new model is whole
     if (!seen.ends_with(state)) seen += state;
   };
   REQUIRE(Save(model, path, {.progress = look}).ok());
+  look(0, 0);
   CHECK(seen == "on");
 }
 

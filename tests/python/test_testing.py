@@ -16,6 +16,8 @@ def test_no_operator(elu):
     testing.assert_no_operator(elu, "aten::relu")
     with pytest.raises(AssertionError, match="aten::elu is node 'y'"):
         testing.assert_no_operator(elu, "aten::elu")
+    with pytest.raises(AssertionError, match="did you mean NonZero"):
+        testing.assert_no_operator(elu, "NonZeor")
 
 
 def test_same_outputs(parse, elu):

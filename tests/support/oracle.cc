@@ -25,10 +25,10 @@ Tensor FromOrt(const Ort::Value& value) {
   return Tensor::FromBytes(dtype, info.GetShape(), std::move(bytes));
 }
 
-std::vector<Tensor> RunOrThrow(const Model& model, const Feeds& feeds) {
+std::vector<Tensor> RunOrThrow(const Model& model, const Feeds& feeds, Optimizer optimizer) {
   static const auto* const environment = new Ort::Env(ORT_LOGGING_LEVEL_FATAL);
   Ort::SessionOptions options;
-  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL)
+  options.SetGraphOptimizationLevel(optimizer == Optimizer::kOn ? ORT_ENABLE_ALL : ORT_DISABLE_ALL)
       .SetIntraOpNumThreads(1)
       .SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   const std::string bytes = ToBytes(model).value();
@@ -46,18 +46,19 @@ std::vector<Tensor> RunOrThrow(const Model& model, const Feeds& feeds) {
 
 }  // namespace
 
-std::vector<Tensor> Run(const Model& model, const Feeds& feeds) {
+std::vector<Tensor> Run(const Model& model, const Feeds& feeds, Optimizer optimizer) {
   try {
-    return RunOrThrow(model, feeds);
+    return RunOrThrow(model, feeds, optimizer);
   } catch (const Ort::Exception& error) {
     FAIL("ONNX Runtime: " << error.what());
   }
   return {};
 }
 
-std::optional<std::vector<Tensor>> TryRun(const Model& model, const Feeds& feeds) {
+std::optional<std::vector<Tensor>> TryRun(const Model& model, const Feeds& feeds,
+                                          Optimizer optimizer) {
   try {
-    return RunOrThrow(model, feeds);
+    return RunOrThrow(model, feeds, optimizer);
   } catch (const Ort::Exception&) {
     return std::nullopt;
   }

@@ -133,11 +133,14 @@ void CheckClose(const Tensor& actual, const Tensor& expected, double tolerance) 
 void CheckOutputs(const Model& model, const Feeds& feeds, const std::vector<Tensor>& expected,
                   double tolerance) {
   INFO(Show(model).value());
-  const std::vector<Tensor> actual = Run(model, feeds);
-  REQUIRE(actual.size() == expected.size());
-  for (size_t i = 0; i < actual.size(); ++i) {
-    INFO("output " << i);
-    CheckClose(actual[i], expected[i], tolerance);
+  for (const Optimizer optimizer : {Optimizer::kOff, Optimizer::kOn}) {
+    INFO("with the optimizer " << (optimizer == Optimizer::kOn ? "on" : "off"));
+    const std::vector<Tensor> actual = Run(model, feeds, optimizer);
+    REQUIRE(actual.size() == expected.size());
+    for (size_t i = 0; i < actual.size(); ++i) {
+      INFO("output " << i);
+      CheckClose(actual[i], expected[i], tolerance);
+    }
   }
 }
 

@@ -54,13 +54,17 @@ using Sizes = std::map<std::string, int64_t>;
 // Inputs in `given` are taken as they are.
 Feeds RandomFeeds(const Model& model, const Sizes& sizes, Feeds given = {}, unsigned seed = 1);
 
-// In ONNX Runtime, without its optimizations. The first fails the test where the second gives
-// nothing.
-std::vector<Tensor> Run(const Model& model, const Feeds& feeds);
-std::optional<std::vector<Tensor>> TryRun(const Model& model, const Feeds& feeds);
+enum class Optimizer : uint8_t { kOff, kOn };
+
+// In ONNX Runtime. The first fails the test where the second gives nothing.
+std::vector<Tensor> Run(const Model& model, const Feeds& feeds,
+                        Optimizer optimizer = Optimizer::kOff);
+std::optional<std::vector<Tensor>> TryRun(const Model& model, const Feeds& feeds,
+                                          Optimizer optimizer = Optimizer::kOff);
 
 // Same type and shape; floats within the tolerance, absolute plus relative.
 void CheckClose(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5);
+// With the optimizer off and on.
 void CheckOutputs(const Model& model, const Feeds& feeds, const std::vector<Tensor>& expected,
                   double tolerance = 1e-5);
 // Both models run, and agree, at each of the sizes.

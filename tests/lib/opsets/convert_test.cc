@@ -35,6 +35,7 @@ const std::vector<Conversion> kConversions = {
     {18, 13, kImage, "", "y = ReduceSumSquare <noop_with_empty_axes = 1> (x)", false},
     {18, 11, "float[?, ?, ?, ?] y, float[?, ?, ?, ?] z", "", "y, z = Split <axis = 2, num_outputs = 2> (x)"},
     {11, 18, "float[?, ?, ?, ?] y, float[?, ?, ?, ?] z", "", "y, z = Split <axis = 3> (x)"},
+    {13, 21, "float[?, ?, ?, ?] y, float[?, ?, ?, ?] z", "", "c = Concat <axis = 0> (x, x)  y, z = Split <axis = 0> (c)"},
     {20, 13, "bool[?, ?, ?, ?] y, bool[?, ?, ?, ?] z", "float t = {1.0}, int64[1] a = {0}",
      "m = Greater (x, t)  y = ReduceMax (m, a)  z = ReduceMin (m, a)", false},
     {17, 13, "float[?, ?, ?] y", "int64[1] k = {24}", R"(h1 = Shape <start = 2, end = 3> (x)
@@ -169,9 +170,13 @@ TEST_CASE("a batch-first recurrence is transposed around an older one", "[opsets
 
 TEST_CASE("opsets that are not known are not converted to or from", "[opsets]") {
   Model model = ModelOf(13, kImage, "", "y = Relu (x)");
-  CHECK(absl::IsInvalidArgument(Mend(model, {.opset = GENERATE(6, NewestOpset() + 1)}).status()));
-  CHECK(MendCopy(ModelOf(NewestOpset() + 1, kImage, "", "y = Relu (x)"))
-            .Declined("newer than any that this build knows"));
+  CHECK(absl::IsInvalidArgument(Mend(model, {.opset = GENERATE(6, kNewestOpset + 1)}).status()));
+
+  const Model future = ModelOf(kNewestOpset + 1, kImage, "", "i = Identity (x)  y = Relu (i)");
+  const Mended mended = MendCopy(future);
+  CHECK(mended.Findings("unknown-opset").size() == 1);
+  CHECK(mended.Findings("foreign-operator").empty());
+  CHECK(ToBytes(mended.model).value() == ToBytes(future).value());
 }
 
 TEST_CASE("a type that only a later opset admits raises the model to that one", "[opsets]") {

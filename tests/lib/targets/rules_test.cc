@@ -29,7 +29,7 @@ TEST_CASE("each rule holds for the releases that it is known for", "[targets]") 
   // clang-format off
   const Case c = GENERATE(values<Case>({
       {"missing-kernel", "onnxruntime-1.26", "refused", "onnxruntime-1.30", "none", 13, "(double[2] x) => (double[2] y) { y = Cos(x) }"},
-      {"missing-kernel", "onnxruntime-1.16", "refused", "onnxruntime-1.27", "warning", 13, "(double[2] x) => (double[2] y) { y = Erf(x) }"},
+      {"missing-kernel", "onnxruntime-1.16", "refused", "onnxruntime-1.40", "warning", 13, "(double[2] x) => (double[2] y) { y = Erf(x) }"},
       {"unsupported-operator", "tensorrt-10.3", "refused", "tensorrt-10.4", "none", 17, "(int64 n) => (float[?] y) { y = HannWindow(n) }"},
       {"unsupported-operator", "openvino", "refused", "openvino-2027.0", "warning", 13, "(float[2, 2] x) => (float y) { y = Det(x) }"},
       {"unsupported-operator", "tensorrt", "refused", "openvino", "none", 13, "(float[2] x) => (float[2] y) <int64 i = {0}> { s = SequenceConstruct(x)  y = SequenceAt(s, i) }"},

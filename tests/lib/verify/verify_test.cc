@@ -269,5 +269,47 @@ TEST_CASE("an assumption may change values, and excuses no other pass", "[verify
   CHECK(MendAndVerify(model, Planting("Relu", "Abs"), aligned).pass == "planted");
 }
 
+TEST_CASE("verify reads the types that the runtime numbers otherwise", "[verify]") {
+  // Both models give the first four elements alike, so only the later bytes tell them apart.
+  auto quantizing = [type = GENERATE(25, 26)](std::string_view last) {
+    return Parse(
+        25, fmt::format(R"(g (float[8] x) => ({}[8] y) <float[8] k = {{1, 1, 1, 1, 1, 1, 1, {}}}> {{
+      a = Abs (x)  c = Ceil (a)  s = Sign (c)  m = Mul (s, k)  y = Cast <to = {}> (m) }})",
+                        type == 25 ? "uint2" : "int2", last, type));
+  };
+  const Verification result = Verify(quantizing("1"), quantizing("0"), Ort()).value();
+  CHECK(result.verdict == Verdict::kDifferent);
+  CHECK(Says(result, "int2[8]"));
+}
+
+TEST_CASE("verify says where both sides are NaN", "[verify]") {
+  const Model root = Parse(17, "g (float[2] x) => (float[2] y) { y = Sqrt (x) }");
+  VerifyOptions options;
+  options.samples = {{"positive", {{"x", Floats({2}, {1, 4})}}},
+                     {"negative", {{"x", Floats({2}, {-1, -4})}}}};
+  const Verification result = Verify(root, root, Ort(), options).value();
+  CHECK(result.verdict == Verdict::kEqual);
+  CHECK(Says(result, "NaN on both sides in 2 of 2 elements on 'negative'"));
+}
+
+TEST_CASE("verify tries the default session too", "[verify]") {
+  auto padded_with = [](std::string_view fill) {
+    return Parse(
+        17,
+        fmt::format(
+            R"(g (float[2, 2, 6] x) => (float[2, 2, 4] y) <int64[6] p = {{0, 0, 1, 0, 0, 1}}, float z = {{{}}}> {{
+      a = Pad (x, p, z)  y = MaxPool <kernel_shape = [2], strides = [2]> (a) }})",
+            fill));
+  };
+  const VerifyOptions both = {.optimizing = LoadOptimizingOnnxRuntime().value()};
+  CHECK(Verify(padded_with("-0.0"), padded_with("0.0"), Ort()).value().verdict == Verdict::kEqual);
+  const Verification worse = Verify(padded_with("-0.0"), padded_with("0.0"), Ort(), both).value();
+  CHECK(worse.verdict == Verdict::kDifferent);
+  CHECK(Says(worse, "optimizer on"));
+  CHECK(Says(Verify(padded_with("0.0"), padded_with("0.0"), Ort(), both).value(), "neither model"));
+  CHECK(VerifyRepair(padded_with("-0.0"), padded_with("0.0"), {}, Ort(), both).value().verdict ==
+        Verdict::kDifferent);
+}
+
 }  // namespace
 }  // namespace onnxmend::testing

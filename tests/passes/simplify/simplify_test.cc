@@ -156,8 +156,9 @@ TEST_CASE("repeated scaling does not overflow a weight", "[simplify]") {
                       channels, Weight("w", {channels, channels, 1, 1}), nodes));
   Model mended = model.Clone();
   REQUIRE(Mend(mended).ok());
-  CheckSameOutputs(model, mended, {{}},
-                   {{"x", Floats({1, channels, 1, 1}, std::vector<double>(channels))}});
+  // The runtime's optimizer would fuse the rest, and overflow.
+  const Feeds zeros = {{"x", Floats({1, channels, 1, 1}, std::vector<double>(channels))}};
+  CheckClose(Run(mended, zeros)[0], Run(model, zeros)[0]);
 }
 
 TEST_CASE("no fold or fusion makes the file larger", "[simplify]") {

@@ -1,0 +1,85 @@
+// The same results, in forms that a faulty optimizer does not recognise.
+#include "passes/legalize/remedies.h"
+#include "passes/legalize/widening.h"
+#include "passes/passes.h"
+
+namespace onnxmend {
+namespace legalize {
+namespace {
+
+// The fusion wants a fill whose bytes are all zero. Where there is no -0, Concat pads.
+Outcome PadUnrecognisably(Node pad, Builder& b) {
+  Value x = pad.input(0);
+  if (IsFloat(TypeOf(x)) && pad.opset() >= 11) {
+    pad.SetInput(2, b.CastLike(-0.0, x));
+    return Updated();
+  }
+  const Ints amounts = pad.GetIntsOrInput("pads", 1).value();
+  const int64_t rank = std::ssize(amounts) / 2;
+  for (int64_t axis = 2; axis < rank; ++axis) {
+    auto zeros = [&](int64_t count) {
+      return b.Full({b.ShapeOf(x, 0, axis), count, b.ShapeOf(x, axis + 1)}, 0, TypeOf(x));
+    };
+    if (amounts[axis] > 0) x = b.Concat({zeros(amounts[axis]), x}, axis);
+    if (amounts[axis + rank] > 0) x = b.Concat({x, zeros(amounts[axis + rank])}, axis);
+  }
+  return x;
+}
+
+// With a Mul for the Pow nothing is fused. The squares are summed in float, as the fused kernel
+// would have done.
+Outcome NormalizeInFloat(Node div, Builder& b) {
+  const Node sum = div.input(1).producer().input(0).producer();
+  const int side = sum.input(0).constant() ? 1 : 0;
+  const Node mean = sum.input(side).producer();
+  auto wide = [&](Value x) { return b.Cast(x, DType::kFloat32); };
+  const Value base = wide(mean.input(0).producer().input(0));
+  Values inputs = mean.inputs();
+  inputs[0] = base * base;
+  const Value deviation = b.Op("Sqrt", {Recompute(mean, b, inputs)[0] + wide(sum.input(1 - side))});
+  return b.CastLike(wide(div.input(0)) / deviation, div.output());
+}
+
+Outcome AbsorbRelu(Node clip, Builder& b) {
+  clip.SetInput(1, b.Max(clip.input(1), 0));
+  clip.SetInput(0, clip.input(0).producer().input(0));
+  return Updated();
+}
+
+Outcome ReciprocalByComparing(Node div, Builder& b) {
+  const Value x = div.input(1);
+  return x * b.CastLike(b.Equal(b.Op("Abs", {x}), div.input(0)), x);
+}
+
+Outcome EmptyBySlicing(Node expand, Builder& b) {
+  const Ints sizes = expand.input(1).ints().value();
+  Value x = expand.input(0);
+  for (int64_t axis = -std::ssize(sizes); axis < 0; ++axis) {
+    if (sizes.end()[axis] == 0) x = b.Slice(x, axis, 0, 0);
+  }
+  return b.Expand(x, {sizes});
+}
+
+Outcome TimesColumn(Node matmul, Builder& b) {
+  const Value product = b.Op("MatMul", {matmul.input(0), b.Unsqueeze(matmul.input(1), {1})});
+  return b.Squeeze(product, {RankOf(product) - 1});
+}
+
+}  // namespace
+}  // namespace legalize
+
+Pass AvoidOptimizerFaults() {
+  using namespace legalize;  // NOLINT(google-build-using-namespace)
+  const std::string in_float = "float16 normalization computed in float";
+  return RemedyPass(
+      "avoid-optimizer-faults", "Rewrites patterns that the target's own optimizer gets wrong.",
+      {{"fused-padding", {"Pad"}, "Pad kept apart from its pool", PadUnrecognisably},
+       {"fused-half-normalization", {"Div"}, in_float, NormalizeInFloat},
+       {"fused-normalization-cast", {"Div"}, in_float, NormalizeInFloat},
+       {"fused-relu-clip", {"Clip"}, "Relu joined with its Clip", AbsorbRelu},
+       {"fused-reciprocal", {"Div"}, "integer reciprocal made a comparison", ReciprocalByComparing},
+       {"dropped-expand", {"Expand"}, "Expand to nothing made a Slice", EmptyBySlicing},
+       {"fused-transpose", {"MatMul"}, "vector multiplied as a column", TimesColumn}});
+}
+
+}  // namespace onnxmend
