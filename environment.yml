@@ -13,6 +13,7 @@ dependencies:
   - fmt
   - cli11
   - nlohmann_json
+  - libzip
   - catch2
   - onnxruntime-cpp=1.24.2=*cpu
   - clang-tools=22

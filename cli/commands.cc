@@ -12,8 +12,8 @@
 #include "lib/io/recognize.h"
 #include "lib/io/text.h"
 #include "lib/ir/storage.h"
-#include "lib/rewrite/foreign.h"
-#include "lib/targets/capabilities.h"
+#include "lib/targets/legality.h"
+#include "passes/foreign/catalog.h"
 
 namespace onnxmend::cli {
 namespace {
@@ -163,18 +163,15 @@ absl::StatusOr<ExitStatus> RunShow(const Request& request) {
 
 absl::StatusOr<ExitStatus> RunPasses(const Request& request) {
   for (const Pass& pass : request.registry.passes())
-    fmt::print("{:<24}{}\n", pass.name, pass.summary);
+    fmt::print("{:<24}{:<10}{}\n", pass.name, pass.stage_name(), pass.summary);
   return kNoKnownBlocker;
 }
 
 absl::StatusOr<ExitStatus> RunTargets(const Request& request) {
-  std::optional<Target> target;
-  if (!request.input.empty()) {
-    const absl::StatusOr<Target> parsed = Target::Parse(request.input);
-    if (!parsed.ok()) return parsed.status();
-    target = *parsed;
-  }
-  fmt::print("{}", DescribeTargets(target));
+  const Target& target = request.options.target;
+  const std::vector<RuleDef>& added = request.registry.rule_defs();
+  if (absl::Status named = CheckRuleNames(target, added); !named.ok()) return named;
+  fmt::print("{}", DescribeTargets(request.target ? std::optional(target) : std::nullopt, added));
   return kNoKnownBlocker;
 }
 

@@ -17,6 +17,7 @@ struct Request {
   std::string input;
   std::string output;
   std::string report;
+  std::optional<std::string> target;
   Options options;
   std::vector<std::string> plugins;
   Registry registry = BuiltinPasses();

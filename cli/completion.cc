@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "lib/targets/capabilities.h"
+#include "lib/profiles/profile.h"
 #include "onnxmend/mend.h"
 
 namespace onnxmend::cli {

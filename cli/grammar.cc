@@ -1,7 +1,6 @@
 // The command line's grammar.
 #include "cli/grammar.h"
 
-#include <csignal>
 #include <map>
 
 #include <CLI/CLI.hpp>
@@ -10,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/completion.h"
 #include "lib/os/temporary.h"
+#include "lib/os/terminal.h"
 #include "onnxmend/plugin.h"
 
 namespace onnxmend::cli {
@@ -24,7 +24,8 @@ ExitStatus Fail(std::string_view message) {
 
 void AddPlugins(CLI::App& command, Request& request) {
   command
-      .add_option("--plugin", request.plugins, "Load passes, lowerings and rules from a library")
+      .add_option("--plugin", request.plugins,
+                  "Load passes, operators, rules or targets from a library")
       ->type_name("FILE")
       ->allow_extra_args(false);
 }
@@ -32,15 +33,10 @@ void AddPlugins(CLI::App& command, Request& request) {
 void AddModel(CLI::App& command, Request& request) {
   command.add_option("model", request.input, "The model, in binary or text; - is standard input")
       ->required();
-  auto set_target = [&request](const std::string& text) {
-    const absl::StatusOr<Target> target = Target::Parse(text);
-    if (!target.ok()) throw CLI::ValidationError(std::string(target.status().message()));
-    request.options.target = *target;
-  };
   command
-      .add_option_function<std::string>(
-          "-t,--target", set_target,
-          "onnxruntime (the default), tensorrt or openvino, each with an optional -X.Y")
+      .add_option("-t,--target", request.target,
+                  "onnxruntime (the default), tensorrt or openvino, each with an optional -X.Y; or "
+                  "a profile's file")
       ->type_name("TARGET");
   AddPlugins(command, request);
 }
@@ -209,8 +205,10 @@ int ParseAndRun(int argc, const char* const* argv) {
   show.add_flag("--dot", request.show.dot, "For Graphviz: pipe it into `dot -Tsvg`");
 
   AddPlugins(add("passes", "List the passes, in the order in which they run", RunPasses), request);
-  add("targets", "List the targets' releases and rules, with the runtimes' messages", RunTargets)
-      .add_option("target", request.input, "Only those of this target");
+  CLI::App& targets = add(
+      "targets", "List the targets' releases and rules, with the runtimes' messages", RunTargets);
+  targets.add_option("target", request.target, "Only those of this target");
+  AddPlugins(targets, request);
   auto complete = [&app](const Request& parsed) {
     fmt::print("{}", CompletionScript(parsed.input, ListSubcommands(app)));
     return kNoKnownBlocker;
@@ -233,6 +231,12 @@ int ParseAndRun(int argc, const char* const* argv) {
     if (const absl::Status status = LoadPlugin(plugin, request.registry); !status.ok())
       return Fail(std::string(status.message()));
   }
+  // Only now, since a plugin may have added it.
+  if (request.target) {
+    const absl::StatusOr<Target> target = request.registry.FindTarget(*request.target);
+    if (!target.ok()) return Fail(std::string(target.status().message()));
+    request.options.target = *target;
+  }
   const absl::StatusOr<ExitStatus> status = commands.at(app.get_subcommands().front())(request);
   return status.ok() ? *status : Fail(std::string(status.status().message()));
 }
@@ -240,9 +244,7 @@ int ParseAndRun(int argc, const char* const* argv) {
 }  // namespace
 
 int Run(int argc, const char* const* argv) {
-  // A closed pipe or a limit on file sizes is an error to report, like a full disk.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  SurviveFailedWrites();
   try {
     CleanUpWhenInterrupted();
     const int status = ParseAndRun(argc, argv);

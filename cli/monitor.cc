@@ -1,15 +1,15 @@
 #include "cli/monitor.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstdio>
 
 #include <fmt/format.h>
 
+#include "lib/os/terminal.h"
+
 namespace onnxmend::cli {
 
-Monitor::Monitor(bool quiet) : has_terminal_(!quiet && isatty(STDERR_FILENO) != 0) {}
+Monitor::Monitor(bool quiet) : has_terminal_(!quiet && IsTerminal(stderr)) {}
 
 void Monitor::EndStep() {
   const Clock::duration time = Clock::now() - since_;

@@ -1,11 +1,11 @@
 #include "cli/streams.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
+
+#include "lib/os/terminal.h"
 
 namespace onnxmend::cli {
 namespace {
@@ -27,7 +27,7 @@ absl::StatusOr<Model> ReadStandardInput() {
 }
 
 absl::Status WriteStandardOutput(const Model& model, WeightLayout layout) {
-  if (isatty(STDOUT_FILENO) != 0) return absl::InvalidArgumentError("it is a terminal");
+  if (IsTerminal(stdout)) return absl::InvalidArgumentError("it is a terminal");
   if (layout == WeightLayout::kExternalData) {
     return absl::InvalidArgumentError("external data needs a model in a regular file");
   }

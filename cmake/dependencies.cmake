@@ -34,5 +34,13 @@ else()
   set(onnxmend_private_libraries onnx onnx_proto)
 endif()
 onnxmend_find(Threads::Threads Threads)
-list(APPEND onnxmend_private_libraries Threads::Threads
+# libzip's own CMake package insists on its command-line tools, which Debian ships apart.
+if(NOT TARGET libzip::zip)
+  find_path(LIBZIP_INCLUDE_DIR zip.h REQUIRED)
+  find_library(LIBZIP_LIBRARY zip REQUIRED)
+  add_library(libzip::zip UNKNOWN IMPORTED)
+  set_target_properties(libzip::zip PROPERTIES
+    IMPORTED_LOCATION ${LIBZIP_LIBRARY} INTERFACE_INCLUDE_DIRECTORIES ${LIBZIP_INCLUDE_DIR})
+endif()
+list(APPEND onnxmend_private_libraries Threads::Threads libzip::zip
   protobuf::libprotobuf absl::flat_hash_map absl::flat_hash_set absl::strings ${CMAKE_DL_LIBS})

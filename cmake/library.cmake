@@ -1,9 +1,8 @@
-# The library is compiled once, as onnxmend_objects. Our own programs link those, and see inside;
+# The library is compiled once, layer by layer. Our own programs link onnxmend_objects, and see inside;
 # users link the targets onnxmend::onnxmend, ::c, ::plugin and ::testing.
 
 function(onnxmend_compile_options target)
   target_compile_features(${target} PRIVATE cxx_std_20)
-  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   # GCC takes every reference that comes through a temporary handle for a dangling one, and the idle
   # alternatives of a variant for uninitialized.
   target_compile_options(${target} PRIVATE
@@ -35,30 +34,34 @@ target_include_directories(onnxmend_plugin INTERFACE
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(onnxmend_plugin INTERFACE ${onnxmend_public_libraries})
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS lib/*.cc passes/*.cc)
-add_library(onnxmend_objects OBJECT ${sources})
-onnxmend_compile_options(onnxmend_objects)
-file(GLOB signatures CONFIGURE_DEPENDS lib/schema/signatures/*.txt)
-onnxmend_embed(onnxmend_objects SignatureFiles ${signatures})
 onnxmend_find(nlohmann_json::nlohmann_json nlohmann_json)
-target_link_libraries(onnxmend_objects PUBLIC
-  onnxmend_plugin ${onnxmend_private_libraries} nlohmann_json::nlohmann_json)
-set_target_properties(onnxmend_objects PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-# Any number in a file may be near the limits of its type, so overflow must be defined.
-target_compile_options(onnxmend_objects PRIVATE -fwrapv -fno-semantic-interposition)
-target_precompile_headers(onnxmend_objects PRIVATE lib/precompiled.h)
+include(cmake/layers.cmake)
+onnxmend_layer(os        lib/os)
+onnxmend_layer(ir        lib/ir        ABOVE os)
+onnxmend_layer(io        lib/io        ABOVE ir)
+onnxmend_layer(report    lib/report    ABOVE ir)
+onnxmend_layer(ops       lib/ops       ABOVE io)
+onnxmend_layer(eval      lib/eval      ABOVE ops)
+onnxmend_layer(shapes    lib/shapes    ABOVE eval)
+onnxmend_layer(profiles  lib/profiles  ABOVE ops)
+onnxmend_layer(targets   lib/targets   ABOVE profiles shapes)
+onnxmend_layer(rewrite   lib/rewrite   ABOVE targets report)
+onnxmend_layer(opsets    lib/opsets    ABOVE rewrite)
+# The built-in passes see what a plugin sees.
+onnxmend_layer(passes    passes)
+onnxmend_layer(pipeline  lib/pipeline  ABOVE opsets passes)
+onnxmend_layer(verify    lib/verify    ABOVE pipeline)
+onnxmend_layer(embed     lib/embed     ABOVE pipeline)
 
-# Compiling each folder as one file takes less than half the time. So its files share their names,
-# also those in unnamed namespaces. -DCMAKE_UNITY_BUILD=OFF makes rebuilds after an edit quicker.
-if(NOT DEFINED CMAKE_UNITY_BUILD OR CMAKE_UNITY_BUILD)
-  set_target_properties(onnxmend_objects PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-endif()
-foreach(source ${sources})
-  cmake_path(GET source PARENT_PATH folder)
-  cmake_path(GET folder FILENAME folder)
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-endforeach()
+file(GLOB signatures CONFIGURE_DEPENDS lib/ops/signatures/*.txt)
+onnxmend_embed(onnxmend_ops_layer SignatureFiles ${signatures})
+file(GLOB profiles CONFIGURE_DEPENDS lib/profiles/data/*.profile)
+onnxmend_embed(onnxmend_profiles_layer ProfileFiles ${profiles})
+
+add_library(onnxmend_objects INTERFACE)
+target_include_directories(onnxmend_objects INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(onnxmend_objects INTERFACE ${onnxmend_object_files}
+  onnxmend_plugin ${onnxmend_private_libraries} nlohmann_json::nlohmann_json)
 
 # Verifying loads ONNX Runtime when it is asked for, so only the header is needed here.
 if(ONNXMEND_WITH_ONNXRUNTIME)
@@ -73,7 +76,7 @@ else()
   message(STATUS "Without ONNX Runtime's header: `onnxmend verify` will not work")
 endif()
 
-add_library(onnxmend $<TARGET_OBJECTS:onnxmend_objects>)
+add_library(onnxmend ${onnxmend_object_files})
 add_library(onnxmend::onnxmend ALIAS onnxmend)
 target_link_libraries(onnxmend PUBLIC onnxmend_plugin PRIVATE ${onnxmend_private_libraries})
 if(BUILD_SHARED_LIBS)
@@ -88,7 +91,7 @@ target_link_libraries(onnxmend_testing INTERFACE onnxmend)
 set(extra_libraries plugin testing)
 
 if(ONNXMEND_BUILD_C_LIBRARY)
-  add_library(onnxmend_c SHARED $<TARGET_OBJECTS:onnxmend_objects>)
+  add_library(onnxmend_c SHARED ${onnxmend_object_files})
   target_link_libraries(onnxmend_c PRIVATE ${onnxmend_public_libraries} ${onnxmend_private_libraries})
   target_include_directories(onnxmend_c INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

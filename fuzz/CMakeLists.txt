@@ -1,8 +1,10 @@
 # The sanitizers' runtime answers the coverage hooks, so these objects serve the tests as well.
-target_compile_options(onnxmend_objects PRIVATE
-  -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
-  -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/uncovered.txt)
-target_sources(onnxmend_objects PRIVATE sanitizer_options.cc)
+foreach(layer ${onnxmend_layers})
+  target_compile_options(${layer} PRIVATE
+    -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
+    -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/uncovered.txt)
+endforeach()
+target_sources(onnxmend_os_layer PRIVATE sanitizer_options.cc)
 # No code refers to those, so a link with the archive would leave them out.
 target_sources(onnxmend INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/sanitizer_options.cc>)
 

@@ -15,6 +15,10 @@ Pass AnnotateShapes();
 // control_flow/
 Pass UnifyIfBranches();
 
+// conversions/
+Pass LowerRanks();
+Pass WidenUint8();
+
 // decompose/
 Pass DecomposeOperators();
 
@@ -22,21 +26,22 @@ Pass DecomposeOperators();
 Pass LowerForeign();
 
 // legalize/
-Pass PinInputs();
-Pass FreezeWeights();
-Pass InlineFunctions();
 Pass ReadPoolsAsPyTorch();
 Pass LegalizePools();
-Pass ChooseOpset();
 Pass FixLiteralInputs();
 Pass InsertCasts();
 Pass SupplyKernels();
-Pass WidenUint8();
 Pass ComputeInFloat32();
 Pass RetreatOpset();
 Pass MeetRestrictions();
 Pass SpellOutDefaults();
 Pass AvoidOptimizerFaults();
+
+// prepare/
+Pass PinInputs();
+Pass FreezeWeights();
+Pass InlineFunctions();
+Pass ChooseOpset();
 
 // roi_align/
 Pass SetRoiAlignMode();

@@ -13,4 +13,5 @@ dependencies:
   - fmt
   - cli11
   - nlohmann_json
+  - libzip
   - onnxruntime-cpp=1.24.2=*cpu

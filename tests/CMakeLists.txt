@@ -2,9 +2,6 @@ find_package(Catch2 3 REQUIRED)
 find_package(Threads REQUIRED)
 include(Catch)
 
-# conda-forge's CMake package for ONNX Runtime names the wrong include folder.
-find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_cxx_api.h REQUIRED
-  PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 find_library(ONNXRUNTIME_LIBRARY onnxruntime REQUIRED)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc support/*.cc)
@@ -15,9 +12,10 @@ target_compile_options(onnxmend_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O0
 target_precompile_headers(onnxmend_tests PRIVATE
   ../lib/precompiled.h <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp>
   <catch2/matchers/catch_matchers_string.hpp>)
-target_include_directories(onnxmend_tests SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(onnxmend_tests PRIVATE
-  onnxmend_objects Catch2::Catch2WithMain Threads::Threads ${ONNXRUNTIME_LIBRARY})
+  onnxmend_objects Catch2::Catch2WithMain Threads::Threads)
+set_source_files_properties(support/oracle.cc PROPERTIES COMPILE_DEFINITIONS
+  "ONNXRUNTIME_LIBRARY=\"${ONNXRUNTIME_LIBRARY}\"")
 set_source_files_properties(support/files.cc PROPERTIES COMPILE_DEFINITIONS
   "ONNXMEND_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ONNXMEND_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 add_dependencies(onnxmend_tests onnxmend_cli acme custom_pass)

@@ -1,6 +1,6 @@
 """Writes the signatures of ONNX's later operators, which an older libonnx does not know.
 
-Usage, with the newest ONNX installed: signatures.py > lib/schema/signatures/onnx.txt
+Usage, with the newest ONNX installed: signatures.py > lib/ops/signatures/onnx.txt
 """
 
 import re
@@ -56,6 +56,14 @@ def spell_attribute(name: str, kind: str, required: bool, default: onnx.Attribut
     return f"{name}{'' if required else '?'}: {kind}"
 
 
+def spell_all(
+    head: str, inputs: str, outputs: str, attributes: list[str], clauses: list[str]
+) -> str:
+    text = f"{head} ({inputs}) -> ({outputs})"
+    text += f" <{', '.join(attributes)}>" if attributes else ""
+    return f"{text} {'; '.join(clauses)}".strip()
+
+
 def spell(schema: onnx.defs.OpSchema) -> str:
     def parameters(formals: Iterable[Any]) -> str:
         return ", ".join(
@@ -63,13 +71,10 @@ def spell(schema: onnx.defs.OpSchema) -> str:
             for p in formals
         )
 
-    text = f"{schema.name}-{schema.since_version} ({parameters(schema.inputs)})"
-    text += f" -> ({parameters(schema.outputs)})"
     attributes = [
         spell_attribute(name, a.type.name.lower(), a.required, a.default_value)
         for name, a in sorted(schema.attributes.items())
     ]
-    text += f" <{', '.join(attributes)}>" if attributes else ""
     clauses = [
         f"{constraint.type_param_str}: {spell_types(constraint.allowed_type_strs)}"
         for constraint in schema.type_constraints
@@ -78,7 +83,9 @@ def spell(schema: onnx.defs.OpSchema) -> str:
         clauses.append("function")
     if schema.deprecated:
         clauses.append("deprecated")
-    return f"{text} {'; '.join(clauses)}".strip()
+    head = f"{schema.name}-{schema.since_version}"
+    inputs, outputs = parameters(schema.inputs), parameters(schema.outputs)
+    return spell_all(head, inputs, outputs, attributes, clauses)
 
 
 def main() -> None:

@@ -21,28 +21,13 @@
 
 #include <fmt/format.h>
 
+#include "onnxmend/decline.h"
 #include "onnxmend/ir.h"
+#include "onnxmend/operators.h"
 #include "onnxmend/options.h"
 
 #pragma GCC visibility push(default)
 namespace onnxmend {
-
-// Ends the running pattern and discards what it built. The driver catches it, so a pattern needs no
-// status checks. The user sees the reason if the node stays a blocker.
-class Declined : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
-template <typename... Arguments>
-[[noreturn]] void Decline(fmt::format_string<Arguments...> reason, Arguments&&... arguments) {
-  throw Declined(fmt::format(reason, std::forward<Arguments>(arguments)...));
-}
-
-template <typename... Arguments>
-void Require(bool condition, fmt::format_string<Arguments...> reason, Arguments&&... arguments) {
-  if (!condition) Decline(reason, std::forward<Arguments>(arguments)...);
-}
 
 // These decline if the answer is not known.
 DType TypeOf(Value value);
@@ -150,6 +135,11 @@ class Builder {
   Values Loop(const Operand& trips, const Values& initial,
               const std::function<Values(Value, const Values&)>& body);
 
+  // The node's operator and attributes on other inputs, which may be of wider types.
+  Values Recompute(Node node, const Values& inputs);
+  // The node's results, computed in these types and cast back.
+  Values ComputeIn(Node node, const TypeBinding& types);
+
   // Pairs of a value and the one to read instead.
   using Replacements = std::vector<std::pair<Value, Value>>;
   // Copies a node with its subgraphs, and returns the copy.
@@ -162,6 +152,7 @@ class Builder {
 
   // Internal.
   explicit Builder(Patch& patch) : patch_(patch) {}
+  Patch& patch() const { return patch_; }
 
  private:
   Patch& patch_;

@@ -25,16 +25,13 @@
 #include "onnxmend/dim.h"
 #include "onnxmend/tensor.h"
 
-namespace onnxmend {
-struct Schema;
-}
-
 #pragma GCC visibility push(default)
 namespace onnxmend {
 
 struct GraphImpl;
 struct ModelImpl;
 struct NodeImpl;
+struct Schema;
 struct ValueImpl;
 class Graph;
 class Node;
@@ -265,8 +262,10 @@ class Node : public Handle<NodeImpl> {
   // Its outputs must be unused.
   void Erase() const;
 
-  // Internal.
+  // What the standard says of its operator at its opset; see onnxmend/operators.h. Null if nothing.
   const Schema* schema() const;
+
+  // Internal.
   // Changes only how the node is read: the caller makes it right for that version.
   void SetOpset(int opset) const;
 };

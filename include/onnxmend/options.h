@@ -19,7 +19,7 @@ struct Options {
   Target target;
 
   // These three let a rewrite rest on something that the file does not prove. The report lists
-  // them. Names from KnownAssumptions().
+  // them. Names from KnownAssumptions(), or those that the registry adds.
   std::vector<std::string> assume;
   RoiAlignMode roi_align = RoiAlignMode::kAsStated;
   // Such as "images=1x3xHxW": a number pins a size, a name names it, and "?" leaves it alone.
@@ -39,11 +39,17 @@ struct Options {
   bool check_ir = false;
 
   bool Assumes(std::string_view name) const;
+  // Whether `keep` names this foreign node's operator.
+  bool Keeps(Node node) const;
+  // The opset that the model must not end above: the one asked for, or the target's newest.
+  int highest_opset() const { return opset.value_or(target.max_opset()); }
 };
 
 struct Assumption {
   std::string_view name;
   std::string_view meaning;
+  // Whether it is meant to change what a model computes. Verifying excuses only such changes.
+  bool changes_values = false;
 };
 
 const std::vector<Assumption>& KnownAssumptions();

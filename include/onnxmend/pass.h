@@ -13,6 +13,7 @@
 #include "onnxmend/ir.h"
 #include "onnxmend/options.h"
 #include "onnxmend/report.h"
+#include "onnxmend/rules.h"
 
 #pragma GCC visibility push(default)
 namespace onnxmend {
@@ -40,8 +41,8 @@ struct Outcome {
 };
 
 struct Pattern {
-  // Standard operators, whose nodes reach the pattern only if they fit their schema. If empty,
-  // every node does, foreign ones too.
+  // "Conv" or "acme::Snake". A node that does not fit its signature does not reach the pattern. If
+  // empty, every node does.
   std::vector<std::string> op_types;
   // For the report, after a count: "no-op Cast removed".
   std::string description;
@@ -53,7 +54,23 @@ struct Pattern {
 
 using Patterns = std::vector<Pattern>;
 
+// Cures nodes that break one of its rules. Its result is kept only if the target takes it, or if
+// other repairs can make it so.
+struct RepairDef {
+  // Such as rules::kWrapPadding, or the id of a RuleDef.
+  std::vector<std::string> rules;
+  // These three are as in a Pattern. With no `rewrite`, it says that its pass cures such nodes in
+  // another way, as by a conversion.
+  std::vector<std::string> op_types;
+  std::string description;
+  std::function<Outcome(Node, Builder&)> rewrite;
+};
+
+// Cheapest first.
+using RepairDefs = std::vector<RepairDef>;
+
 class Registry;
+struct ValueConversion;
 struct PassRun;
 
 class PassContext {
@@ -66,6 +83,17 @@ class PassContext {
   // Offers each node to the patterns, in order and in subgraphs too, and then what they have built.
   // Facts are up to date for the node and all before it. Returns whether anything changed.
   absl::StatusOr<bool> Apply(const Patterns& patterns);
+
+  // The same, after `patterns`, for the repairs of the rules that a node breaks.
+  absl::StatusOr<bool> Legalize(const RepairDefs& repairs, Patterns patterns = {});
+  // See onnxmend/conversion.h.
+  absl::StatusOr<bool> Convert(const ValueConversion& conversion);
+
+  // The rules that the node breaks on the target.
+  std::vector<Violation> Violations(Node node) const;
+  bool Violates(Node node, RuleId rule) const;
+  // What all rules find in the model as it stands, the bodies of its functions included.
+  std::vector<Finding> Diagnose() const;
 
   // For a change that no pattern made.
   void Record(std::string_view description, int64_t count = 1);
@@ -90,15 +118,31 @@ struct Pass {
     kFinish,
   };
 
+  // The named stages of kRepair. Each runs until it settles, and again if another changes the
+  // model.
+  enum class Phase : uint8_t { kLower, kSimplify, kLegalize, kOptimize };
+
   std::string name;
   // One sentence.
   std::string summary;
   // Returns whether it changed the model. Outside a pattern, Decline fails the repair.
   std::function<absl::StatusOr<bool>(PassContext&)> run;
   Stage stage = Stage::kRepair;
+  Phase phase = Phase::kOptimize;
+  // What it cures, so that other repairs may count on it.
+  RepairDefs repairs;
+
+  // "prepare", "lower", "simplify", "legalize", "optimize" or "finish".
+  std::string_view stage_name() const;
+
+  // Internal. A std::logic_error from such a pass is reported as a bug.
+  bool is_builtin = false;
 };
 
 Pass PatternPass(std::string name, std::string summary, Patterns patterns);
+
+// A pass of the stage "legalize" that calls PassContext::Legalize.
+Pass RepairPass(std::string name, std::string summary, RepairDefs repairs, Patterns patterns = {});
 
 }  // namespace onnxmend
 #pragma GCC visibility pop

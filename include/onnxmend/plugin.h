@@ -1,4 +1,4 @@
-// A shared library that adds passes, lowerings and rules. It links to onnxmend::plugin, and holds:
+// A shared library that adds to a Registry. It links to onnxmend::plugin, and holds:
 //
 //   ONNXMEND_PLUGIN(registry) { registry.AddPass(...); }
 #pragma once

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "onnxmend/decline.h"
+
 #pragma GCC visibility push(default)
 namespace onnxmend {
 
@@ -22,6 +24,13 @@ enum class Severity : uint8_t {
 };
 
 std::string_view Name(Severity severity);
+
+// A repair that was offered a node, and declined.
+struct TriedRepair {
+  std::string repair;
+  DeclineKind kind = DeclineKind::kNoRewrite;
+  std::string reason;
+};
 
 struct Finding {
   Severity severity = Severity::kRefused;
@@ -43,6 +52,7 @@ struct Finding {
   std::string reason;
   // Set by Check: whether Mend repairs it.
   std::optional<bool> repairable;
+  std::vector<TriedRepair> tried;
 
   bool is_blocker() const { return severity != Severity::kWarning; }
 };

@@ -19,5 +19,20 @@ int64_t ByteSize(const Tensor& tensor);
 Tensor Derive(const Tensor& source, DType dtype, Ints shape,
               std::function<std::string(std::string_view)> transform);
 
+// Below this size, a tensor costs less than the recipe for it.
+inline constexpr int64_t kSmallestDerived = 4096;
+// Source and result are both in memory while one is written.
+inline constexpr int64_t kLargestDerived = int64_t{64} << 20;
+
+// How many Derives lie between it and bytes that exist.
+int TimesDerived(const Tensor& tensor);
+
+// Tensors that compare equal have the same fingerprint, unless one is derived. It reads only a few
+// bytes of a large tensor.
+uint64_t Fingerprint(const Tensor& tensor);
+
+// What its elements take in the file: less than ByteSize where they are stored as varints.
+int64_t StoredSize(const Tensor& tensor);
+
 }  // namespace onnxmend
 #pragma GCC visibility pop

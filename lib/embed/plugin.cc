@@ -1,9 +1,8 @@
 #include "onnxmend/plugin.h"
 
-#include <dlfcn.h>
-
-#include "lib/ir/buffer.h"
 #include "lib/ir/exceptions.h"
+#include "lib/os/buffer.h"
+#include "lib/os/shared_library.h"
 
 namespace onnxmend {
 namespace {
@@ -28,17 +27,16 @@ absl::Status OpenAndRegister(const std::filesystem::path& path, Registry& regist
   const auto file = Buffer::Map(path);
   if (!file.ok()) return file.status();
   if (absl::Status status = CheckStamp((*file)->bytes()); !status.ok()) return status;
-  if (!dlsym(RTLD_DEFAULT, "onnxmend_version")) {
+  if (!ShareOwnSymbols("onnxmend_version")) {
     return absl::FailedPreconditionError(
-        "this program does not export onnxmend's functions; use the command from the archive or "
-        "from `cmake --install`, or link the shared library");
+        "this program does not export onnxmend's functions; link the shared library, or set "
+        "ENABLE_EXPORTS");
   }
-  // Given a bare name, dlopen would search the system's folders for another file.
-  void* library = dlopen(std::filesystem::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* entry = library ? dlsym(library, "onnxmend_plugin_register") : nullptr;
-  if (!entry) return absl::FailedPreconditionError(dlerror());
+  const absl::StatusOr<void*> entry =
+      LoadSymbol(std::filesystem::absolute(path).string(), "onnxmend_plugin_register");
+  if (!entry.ok()) return entry.status();
   Registry extended = registry;
-  reinterpret_cast<void (*)(Registry&)>(entry)(extended);
+  reinterpret_cast<void (*)(Registry&)>(*entry)(extended);
   registry = std::move(extended);
   return absl::OkStatus();
 }

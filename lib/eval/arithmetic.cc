@@ -8,7 +8,7 @@
 
 #include "lib/eval/evaluate.h"
 #include "lib/eval/indexing.h"
-#include "lib/schema/schema.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
@@ -16,7 +16,7 @@ namespace {
 using Tensors = std::vector<const Tensor*>;
 
 void Expect(bool defined) {
-  if (!defined) throw std::domain_error("the result is not defined");
+  if (!defined) throw NoResult();
 }
 
 // Wraps around, as the hardware does.

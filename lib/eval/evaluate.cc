@@ -61,7 +61,10 @@ std::optional<Tensor> Evaluate(Node node, InputFacts inputs, const std::vector<I
   if (dtype != DType::kBool && !IsInteger(dtype) && !IsFloat(dtype)) return std::nullopt;
   try {
     return EvaluateArithmetic(node, tensors, shape, dtype);
-  } catch (const std::logic_error&) {
+  } catch (const NoResult&) {
+    return std::nullopt;
+  } catch (const std::out_of_range&) {
+    // One of the file's lists, read with at(), is too short.
     return std::nullopt;
   }
 }

@@ -9,20 +9,23 @@
 
 namespace onnxmend {
 
+// The standard gives no result for these inputs, or the evaluator does not cover them.
+struct NoResult {};
+
 inline int64_t SizeOf(const Ints& shape) {
   int64_t size = 1;
   for (int64_t dim : shape) size *= dim;
   return size;
 }
 
-// Counts a negative index from the end. Throws std::out_of_range.
+// Counts a negative index from the end. Throws NoResult.
 inline int64_t Wrap(int64_t index, int64_t size) {
-  if (index < -size || index >= size) throw std::out_of_range("an index is out of range");
+  if (index < -size || index >= size) throw NoResult();
   return index < 0 ? index + size : index;
 }
 
 inline int64_t OffsetOf(const Ints& index, const Ints& shape) {
-  if (index.size() != shape.size()) throw std::out_of_range("an index has the wrong rank");
+  if (index.size() != shape.size()) throw NoResult();
   int64_t offset = 0;
   for (size_t i = 0; i < shape.size(); ++i) offset = offset * shape[i] + Wrap(index[i], shape[i]);
   return offset;

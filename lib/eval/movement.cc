@@ -6,6 +6,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "lib/eval/indexing.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
@@ -128,7 +129,7 @@ Picks GatherElements(const Move& m) {
 // The place in the data that GatherND reads, or ScatterND writes, for a place in the slices.
 Ints LookUpND(const Move& m, const Ints& index, int64_t batch_dims) {
   const int64_t outer = std::ssize(m.shape(1)) - 1;
-  if (outer < batch_dims || outer > std::ssize(index)) throw std::out_of_range("bad rank");
+  if (outer < batch_dims || outer > std::ssize(index)) throw NoResult();
   Ints row(index.begin(), index.begin() + outer);
   row.push_back(0);
   Ints place(index.begin(), index.begin() + batch_dims);
@@ -145,10 +146,10 @@ Picks GatherND(const Move& m) {
 }
 
 Picks Scatter(const Move& m) {
-  if (m.node.GetString("reduction", "none") != "none") throw std::invalid_argument("it computes");
+  if (m.node.GetString("reduction", "none") != "none") throw NoResult();
   Picks picks = m.Copy();
   if (SizeOf(m.shape(2)) > std::max<int64_t>(m.Constant(1).size(), 1) * std::ssize(picks))
-    throw std::out_of_range("there are more updates than indices");
+    throw NoResult();
   ForEachIndex(m.shape(2), [&](const Ints& index) {
     Ints place = index;
     if (m.node.Is("ScatterND")) {
@@ -174,7 +175,7 @@ Picks OneHot(const Move& m) {
 
 Picks Pad(const Move& m) {
   if (m.node.GetString("mode", "constant") != "constant" || m.node.GetFloat("value", 0) != 0) {
-    throw std::invalid_argument("not a plain Pad");
+    throw NoResult();
   }
   const Ints pads = m.List("pads", 1);
   const Ints axes = m.AxesOrAll(3, m.rank());
@@ -236,10 +237,7 @@ const Mover* FindMover(Node node) {
 
 }  // namespace
 
-bool IsView(Node node) {
-  return node.Is("Identity") || node.Is("Reshape") || node.Is("Squeeze") || node.Is("Unsqueeze") ||
-         node.Is("Flatten");
-}
+bool IsView(Node node) { return node.schema() && HasTrait(node, OpTrait::kView); }
 
 std::optional<Picks> FindPicks(Node node, InputFacts inputs, const std::vector<Ints>& shapes,
                                int output) {
@@ -254,7 +252,10 @@ std::optional<Picks> FindPicks(Node node, InputFacts inputs, const std::vector<I
   }
   try {
     return mover->find(move);
-  } catch (const std::logic_error&) {
+  } catch (const NoResult&) {
+    return std::nullopt;
+  } catch (const std::out_of_range&) {
+    // One of the file's lists, read with at(), is too short.
     return std::nullopt;
   }
 }

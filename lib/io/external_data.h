@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/ir/buffer.h"
+#include "lib/os/buffer.h"
 
 namespace onnxmend {
 

@@ -4,10 +4,10 @@
 
 #include <fmt/format.h>
 
-#include "lib/io/atomic_file.h"
 #include "lib/io/encode.h"
 #include "lib/io/text.h"
 #include "lib/ir/exceptions.h"
+#include "lib/os/atomic_file.h"
 #include "onnxmend/io.h"
 
 namespace onnxmend {
@@ -97,7 +97,8 @@ class Saver {
 
  private:
   PendingFile Prepare(const fs::path& path, const Message& content) const {
-    return {path, content, durability_, [&](size_t written) {
+    auto pieces = [&](const auto& write) { content.ForEachPiece(write); };
+    return {path, pieces, durability_, [&](size_t written) {
               if (options_.progress) options_.progress(written, content.size());
             }};
   }

@@ -20,6 +20,7 @@ Model Model::Clone() const {
   copy->source_path = impl_->source_path;
   copy->external_files = impl_->external_files;
   copy->trust_declared_shapes = impl_->trust_declared_shapes;
+  copy->added_operators = impl_->added_operators;
   copy->functions = impl_->functions;
   copy->function_index = impl_->function_index;
 

@@ -12,8 +12,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "lib/ir/buffer.h"
+#include "lib/os/buffer.h"
 #include "onnxmend/ir.h"
+#include "onnxmend/report.h"
 
 namespace onnxmend {
 
@@ -118,6 +119,10 @@ struct NodeImpl {
 
   // Why a pattern last declined to rewrite it.
   std::string decline_reason;
+  // The repairs that declined it, each with the rule that it was to cure.
+  std::vector<std::pair<std::string, TriedRepair>> tried;
+  // It kept the last conversion from an opset that the options or the target demand.
+  bool bars_conversion = false;
   // How many rewrites of the running pass led to it.
   int generation = 0;
 };
@@ -187,6 +192,8 @@ struct ModelImpl {
 
   std::shared_ptr<Analysis> analysis;
   bool trust_declared_shapes = false;
+  // Those of the registry that it was last mended or checked with.
+  std::vector<std::shared_ptr<const Schema>> added_operators;
   // Serves the operators on Value while a pattern runs.
   Builder* builder = nullptr;
   // Small constants that builders have made, by content.

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "lib/ir/buffer.h"
+#include "lib/os/buffer.h"
 #include "onnxmend/tensor.h"
 
 namespace onnxmend {

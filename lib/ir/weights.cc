@@ -6,7 +6,7 @@
 #include <absl/hash/hash.h>
 
 #include "lib/ir/tensor_impl.h"
-#include "lib/ir/weight_queries.h"
+#include "onnxmend/weights.h"
 
 namespace onnxmend {
 

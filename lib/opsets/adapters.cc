@@ -35,9 +35,4 @@ Value SpreadOverAxes(Builder& b, Value partial, Value defaults, Value x, const I
   return b.Gather(b.Concat({defaults, partial}, 0), picks, 0);
 }
 
-Values Rebuild(Node node, Builder& b, const Values& inputs) {
-  return b.OpAt(node.opset(), node.num_outputs(), node.op_type(), {inputs.begin(), inputs.end()},
-                node.attributes());
-}
-
 }  // namespace onnxmend

@@ -70,7 +70,4 @@ Value SpreadOverAxes(Builder& b, Value partial, Value defaults, Value x, const I
 // Computes in float what the node computes in a narrower type.
 Outcome InFloat(Node node, Builder& b);
 
-// The node's operator and attributes, on other inputs.
-Values Rebuild(Node node, Builder& b, const Values& inputs);
-
 }  // namespace onnxmend

@@ -11,13 +11,11 @@
 #include "lib/ir/storage.h"
 #include "lib/opsets/step.h"
 #include "lib/rewrite/driver.h"
-#include "lib/schema/schema.h"
 #include "lib/shapes/inference.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
-
-constexpr std::string_view kBarsConversion = "it cannot be converted to opset ";
 
 struct Obstacle {
   Node node;
@@ -50,7 +48,7 @@ Patterns StepsTowards(int goal) {
   return {{{}, "", [goal](Node node, Builder& b) { return StepTowards(node, b, goal); }}};
 }
 
-absl::StatusOr<Obstacles> Rehearse(const Model& model, const Options& options, int goal) {
+absl::StatusOr<Obstacles> ObstaclesOnCopy(const Model& model, const Options& options, int goal) {
   if (!model.has_functions() && NodesNotAt(model, goal).empty()) return Obstacles();
   Model copy = model.Clone();
   const std::vector<Node> nodes = model.graph().AllNodes();
@@ -61,8 +59,7 @@ absl::StatusOr<Obstacles> Rehearse(const Model& model, const Options& options, i
     node.impl()->origin = origins.emplace_back(std::make_shared<Origin>());
     originals[origins.back().get()] = nodes[i++];
   }
-  const absl::StatusOr<bool> changed =
-      ApplyPatterns(copy, options, StepsTowards(goal), [](std::string_view) {});
+  const absl::StatusOr<bool> changed = ApplyPatterns(copy, {options, StepsTowards(goal)});
   if (!changed.ok()) return changed.status();
 
   Obstacles obstacles = NodesNotAt(copy, goal);
@@ -105,15 +102,18 @@ void Stamp(Model& model, int opset) {
 absl::StatusOr<bool> Blame(const Model& model, const Options& options) {
   const int demanded = options.opset.value_or(
       std::clamp(model.opset(), options.target.min_opset(), options.target.max_opset()));
-  if (demanded == model.opset()) return false;
-  const absl::StatusOr<Obstacles> obstacles = Rehearse(model, options, demanded);
+  if (demanded == model.opset()) {
+    for (Node node : model.graph().AllNodes()) node.impl()->bars_conversion = false;
+    return false;
+  }
+  const absl::StatusOr<Obstacles> obstacles = ObstaclesOnCopy(model, options, demanded);
   if (!obstacles.ok()) return obstacles.status();
   bool is_news = false;
   for (const Obstacle& obstacle : *obstacles) {
     if (!obstacle.node) continue;
-    is_news = is_news || !BarsConversion(obstacle.node);
+    is_news |= !std::exchange(obstacle.node.impl()->bars_conversion, true);
     obstacle.node.impl()->decline_reason =
-        fmt::format("{}{}: {}", kBarsConversion, demanded, obstacle.reason);
+        fmt::format("it cannot be converted to opset {}: {}", demanded, obstacle.reason);
   }
   return is_news;
 }
@@ -128,7 +128,7 @@ class Converter {
 
     // A model of foreign nodes alone may import no opset at all.
     if (wanted == 0 && !NodesNotAt(model_, wanted).empty())
-      wanted = std::min(Builder::kOpset, HighestOpset(context_.options()));
+      wanted = std::min(Builder::kOpset, context_.options().highest_opset());
     std::set<int> tried;
     for (int goal = wanted;;) {
       tried.insert(goal);
@@ -155,7 +155,7 @@ class Converter {
   absl::StatusOr<Obstacles> Attempt(int goal) {
     // Local functions stay if the opset does.
     if (goal == model_.opset() && NodesNotAt(model_, goal).empty()) return Obstacles();
-    absl::StatusOr<Obstacles> obstacles = Rehearse(model_, context_.options(), goal);
+    absl::StatusOr<Obstacles> obstacles = ObstaclesOnCopy(model_, context_.options(), goal);
     if (!obstacles.ok() || !obstacles->empty()) return obstacles;
     if (absl::Status status = Apply(StepsTowards(goal)); !status.ok()) return status;
     return NodesNotAt(model_, goal);
@@ -181,7 +181,5 @@ class Converter {
 absl::StatusOr<bool> ConvertToOpset(PassContext& context, int wanted) {
   return Converter(context).Run(wanted);
 }
-
-bool BarsConversion(Node node) { return node.impl()->decline_reason.starts_with(kBarsConversion); }
 
 }  // namespace onnxmend

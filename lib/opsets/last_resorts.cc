@@ -9,32 +9,28 @@ namespace {
 
 bool IsShortInteger(DType dtype) { return IsInteger(dtype) && BitWidth(dtype) <= 16; }
 
-// Computes in `wide` what the node computes in the type of its first input.
-Values ComputeIn(DType wide, Node node, Builder& b) {
-  const DType narrow = TypeOf(node.input(0));
-  Values inputs = node.inputs();
-  for (Value& input : inputs) {
-    if (input.dtype() == narrow) input = b.Cast(input, wide);
+// The node's types, with `wide` wherever that of its first input stands.
+TypeBinding WithFirstAs(DType wide, Node node) {
+  TypeBinding types = TypesOf(node);
+  for (auto& [variable, dtype] : types) {
+    if (dtype == TypeOf(node.input(0))) dtype = wide;
   }
-  Values results = Rebuild(node, b, inputs);
-  for (int i = 0; i < node.num_outputs(); ++i) {
-    if (node.output(i)) results[i] = b.CastLike(results[i], node.output(i));
-  }
-  return results;
+  return types;
 }
 
 // The Cast back wraps around as the narrow type would have.
 Outcome InInt32(Node node, Builder& b) {
   const DType dtype = TypeOf(node.input(0));
   Require(IsShortInteger(dtype), "older opsets do not take {}", Name(dtype));
-  return ComputeIn(DType::kInt32, node, b);
+  return b.ComputeIn(node, WithFirstAs(DType::kInt32, node));
 }
 
 // Over no elements the result is an extreme of int32, whose sign is the answer.
 Outcome ReduceBooleans(Node node, Builder& b) {
   Values inputs = node.inputs();
   inputs[0] = b.Cast(inputs[0], DType::kInt32);
-  return Rebuild(node, b, inputs)[0] > 0;
+  return b.OpAt(node.opset(), 1, node.op_type(), {inputs.begin(), inputs.end()},
+                node.attributes())[0] > 0;
 }
 
 Outcome EqualByOrder(Node node, Builder& b) {
@@ -48,7 +44,7 @@ Outcome EqualByOrder(Node node, Builder& b) {
 Outcome SelectByOrder(Node node, Builder& b) {
   const DType dtype = TypeOf(node.input(0));
   Require(IsInteger(dtype), "older opsets do not take {}", Name(dtype));
-  if (IsShortInteger(dtype)) return ComputeIn(DType::kInt32, node, b);
+  if (IsShortInteger(dtype)) return b.ComputeIn(node, WithFirstAs(DType::kInt32, node));
   Value x = node.input(0);
   if (node.Is("Relu")) return b.Max(x, 0);
   for (int i = 1; i < node.num_inputs(); ++i) {
@@ -196,7 +192,7 @@ Outcome InFloat(Node node, Builder& b) {
   const bool fits =
       IsShortInteger(dtype) || dtype == DType::kBool || (IsFloat(dtype) && BitWidth(dtype) == 16);
   Require(fits, "older opsets do not take {}, and float does not hold it", Name(dtype));
-  return ComputeIn(DType::kFloat32, node, b);
+  return b.ComputeIn(node, WithFirstAs(DType::kFloat32, node));
 }
 
 void AddLastResorts(Adapters& adapters) {

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "lib/opsets/adapters.h"
-#include "lib/schema/schema.h"
-#include "lib/shapes/hypothesis.h"
-#include "lib/targets/roi_align_note.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/hypothesis.h"
+#include "onnxmend/operators.h"
+#include "onnxmend/roi_align_notes.h"
 
 namespace onnxmend {
 namespace {

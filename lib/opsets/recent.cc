@@ -56,7 +56,7 @@ Outcome OneHotDown28(Node node, Builder& b) {
   const Value values = node.input(2);
   if (values.dtype() != DType::kBFloat16) return NoMatch();
   const Values inputs = {node.input(0), node.input(1), b.Cast(values, DType::kFloat32)};
-  return b.CastLike(Rebuild(node, b, inputs)[0], values);
+  return b.CastLike(b.Recompute(node, inputs)[0], values);
 }
 
 // The older order has the place within the block as the slower index among the channels.

@@ -7,7 +7,7 @@
 #include "lib/ir/storage.h"
 #include "lib/opsets/adapters.h"
 #include "lib/opsets/convert.h"
-#include "lib/schema/schema.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
@@ -99,7 +99,7 @@ Outcome StepDown(Node node, Builder& b) {
   try {
     return StepDownPlainly(node, b, version);
   } catch (const Declined&) {
-    if (version <= HighestOpset(b.options())) throw;
+    if (version <= b.options().highest_opset()) throw;
     if (const Adapter adapter = AllAdapters().last_resort.Find(node.op_type(), version))
       return adapter(node, b);
     if (IsBarredByBFloat16(node)) return InFloat(node, b);
@@ -139,8 +139,8 @@ Outcome StepTowardsItsTypes(Node node, Builder& b) {
   for (int opset = node.opset() + 1; opset <= kNewestOpset; ++opset) {
     if (FindTypeError(node, *FindSchema(node.op_type(), opset))) continue;
     const bool can_return = AllAdapters().last_resort.Find(node.op_type(), opset) != nullptr;
-    return opset <= HighestOpset(b.options()) || can_return ? StepTowards(node, b, opset)
-                                                            : NoMatch();
+    return opset <= b.options().highest_opset() || can_return ? StepTowards(node, b, opset)
+                                                              : NoMatch();
   }
   return NoMatch();
 }

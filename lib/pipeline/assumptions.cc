@@ -6,32 +6,44 @@
 
 namespace onnxmend {
 
+namespace {
+
+std::vector<Assumption> AllAssumptions(const Registry& registry) {
+  std::vector<Assumption> all = KnownAssumptions();
+  all.insert(all.end(), registry.assumptions().begin(), registry.assumptions().end());
+  return all;
+}
+
+}  // namespace
+
 bool Options::Assumes(std::string_view name) const { return std::ranges::count(assume, name) > 0; }
 
 const std::vector<Assumption>& KnownAssumptions() {
   static const std::vector<Assumption> kKnown = {
       {"declared-shapes",
        "the file's types and shapes are right for the outputs of unknown operators"},
-      {"float32", "float is precise enough where the target cannot compute in double"},
+      {"float32", "float is precise enough where the target cannot compute in double", true},
       {"frozen-weights", "no caller overrides the weights that are listed as inputs"},
       {"maskrcnn-benchmark", "a bare nms node is maskrcnn-benchmark's, as it runs on the CPU"},
       {"pytorch-pooling",
-       "averages with ceil_mode are PyTorch's, and a Pad before one is its own padding"},
+       "averages with ceil_mode are PyTorch's, and a Pad before one is its own padding", true},
       {"torchvision", "a bare nms node is torchvision's"},
   };
   return kKnown;
 }
 
-absl::StatusOr<std::vector<std::string>> ListAssumptions(const Options& options) {
+absl::StatusOr<std::vector<std::string>> ListAssumptions(const Options& options,
+                                                         const Registry& registry) {
+  const std::vector<Assumption> all = AllAssumptions(registry);
   std::vector<std::string> lines;
   std::string names;
-  for (const Assumption& known : KnownAssumptions()) {
+  for (const Assumption& known : all) {
     names += fmt::format("{}{}", names.empty() ? "" : ", ", known.name);
     if (options.Assumes(known.name))
       lines.push_back(fmt::format("{} (--assume {})", known.meaning, known.name));
   }
   for (const std::string& name : options.assume) {
-    if (std::ranges::count(KnownAssumptions(), name, &Assumption::name) > 0) continue;
+    if (std::ranges::count(all, name, &Assumption::name) > 0) continue;
     return absl::InvalidArgumentError(
         fmt::format("there is no assumption '{}'; choose from {}", name, names));
   }
@@ -49,10 +61,12 @@ absl::StatusOr<std::vector<std::string>> ListAssumptions(const Options& options)
   return lines;
 }
 
-std::optional<Options> WithoutChangesOfValue(const Options& options) {
+std::optional<Options> WithoutChangesOfValue(const Options& options, const Registry& registry) {
   Options exact = options;
   exact.roi_align = RoiAlignMode::kAsStated;
-  for (const char* name : {"float32", "pytorch-pooling"}) std::erase(exact.assume, name);
+  for (const Assumption& known : AllAssumptions(registry)) {
+    if (known.changes_values) std::erase(exact.assume, known.name);
+  }
   if (exact.roi_align == options.roi_align && exact.assume == options.assume) return std::nullopt;
   return exact;
 }

@@ -4,10 +4,10 @@
 #include <absl/strings/match.h>
 
 #include "lib/ir/words.h"
-#include "lib/rewrite/foreign.h"
-#include "lib/schema/schema.h"
+#include "lib/ops/catalog.h"
 #include "onnxmend/mend.h"
-#include "passes/foreign/arguments.h"
+#include "onnxmend/operators.h"
+#include "passes/foreign/catalog.h"
 
 namespace onnxmend {
 namespace {

@@ -8,9 +8,9 @@
 #include "lib/ir/exceptions.h"
 #include "lib/opsets/convert.h"
 #include "lib/pipeline/assumptions.h"
+#include "lib/rewrite/findings.h"
 #include "lib/rewrite/pass_manager.h"
-#include "lib/schema/schema.h"
-#include "lib/targets/diagnosis.h"
+#include "onnxmend/operators.h"
 #include "onnxmend/version.h"
 
 namespace onnxmend {
@@ -20,15 +20,12 @@ using Traces = std::vector<TracedFinding>;
 
 int64_t CountNodes(const Model& model) { return std::ssize(model.graph().AllNodes()); }
 
-void TrustDeclarations(Model& model, bool trust) {
-  if (std::exchange(model.impl().trust_declared_shapes, trust) == trust) return;
-  for (Node node : model.graph().AllNodes()) MarkStale(*node.impl());
-}
-
 absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const Registry& registry,
                                     Traces& left) {
-  absl::StatusOr<std::vector<std::string>> assumptions = ListAssumptions(options);
+  absl::StatusOr<std::vector<std::string>> assumptions = ListAssumptions(options, registry);
   if (!assumptions.ok()) return assumptions.status();
+  if (absl::Status named = CheckRuleNames(options.target, registry.rule_defs()); !named.ok())
+    return named;
   if (options.opset && (*options.opset < kOldestOpset || *options.opset > kNewestOpset)) {
     return absl::InvalidArgumentError(
         fmt::format("there is no conversion to opset {}; choose from {} to {}", *options.opset,
@@ -37,16 +34,18 @@ absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const 
   Report report{.target = options.target.name(),
                 .nodes_before = CountNodes(model),
                 .assumptions = *std::move(assumptions)};
-  TrustDeclarations(model, options.Assumes("declared-shapes"));
-  const Traces about_the_export = Trace(model, options, RuleSet::kAboutTheExport);
+  PrepareInference(model, options, registry);
+  const Traces about_the_export =
+      Trace(model, options, RuleSet::kAboutTheExport, registry.rule_defs());
 
-  absl::StatusOr<std::vector<Change>> changes = RunPasses(model, options, registry, ConvertToOpset);
-  if (!changes.ok()) return changes.status();
-  report.changes = *std::move(changes);
+  absl::StatusOr<PassResults> results = RunPasses(model, options, registry, ConvertToOpset);
+  if (!results.ok()) return results.status();
+  report.changes = std::move(results->changes);
   report.nodes_after = CountNodes(model);
-  left = Trace(model, options, RuleSet::kAboutTheModel, registry.rules());
+  left = Trace(model, options, RuleSet::kAboutTheModel, registry.rule_defs());
   left.insert(left.end(), about_the_export.begin(), about_the_export.end());
   for (const TracedFinding& traced : left) report.findings.push_back(traced.finding);
+  std::ranges::move(results->incidents, std::back_inserter(report.findings));
   return report;
 }
 
@@ -58,7 +57,8 @@ absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options
   if (!report.ok()) return report;
   report->nodes_after = report->nodes_before;
   report->changes.clear();
-  report->findings.clear();
+  // Only those about the run itself stay.
+  report->findings.erase(report->findings.begin(), report->findings.begin() + std::ssize(left));
 
   // A node counts as repaired if no blocker goes back to it; the whole model, rule by rule.
   auto key = [](const TracedFinding& traced) {
@@ -68,7 +68,9 @@ absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options
   std::map<std::pair<const Origin*, std::string>, std::pair<const Finding*, bool>> remaining;
   for (const TracedFinding& traced : left)
     remaining.try_emplace(key(traced), &traced.finding, false);
-  for (TracedFinding& traced : Trace(model, options, RuleSet::kAll, registry.rules())) {
+  const std::optional<Model> defined = WithOperatorsOf(registry, model);
+  for (TracedFinding& traced :
+       Trace(defined ? *defined : model, options, RuleSet::kAll, registry.rule_defs())) {
     const auto found = remaining.find(key(traced));
     traced.finding.repairable = found == remaining.end();
     if (found != remaining.end()) {
@@ -76,6 +78,7 @@ absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options
       found->second.second = true;
       traced.finding.reason =
           after.reason.empty() && after.rule != traced.finding.rule ? after.detail : after.reason;
+      traced.finding.tried = after.tried;
     }
     report->findings.push_back(std::move(traced.finding));
   }

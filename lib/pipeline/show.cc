@@ -7,7 +7,8 @@
 #include <fmt/ranges.h>
 
 #include "lib/ir/exceptions.h"
-#include "lib/targets/diagnosis.h"
+#include "lib/rewrite/findings.h"
+#include "lib/rewrite/pass_manager.h"
 #include "onnxmend/analysis.h"
 #include "onnxmend/mend.h"
 
@@ -215,7 +216,7 @@ absl::StatusOr<std::string> Render(const Model& model, const ShowOptions& what,
     selection.nodes = Neighbourhood(*centre, what.radius);
   }
   for (const auto& [finding, origin] :
-       Trace(model, options, RuleSet::kAboutTheModel, registry.rules())) {
+       Trace(model, options, RuleSet::kAboutTheModel, registry.rule_defs())) {
     if (finding.is_blocker())
       selection.blockers[origin].push_back(
           fmt::format("{}: {}", Name(finding.severity), finding.detail));
@@ -230,7 +231,10 @@ absl::StatusOr<std::string> Render(const Model& model, const ShowOptions& what,
 
 absl::StatusOr<std::string> Show(const Model& model, const ShowOptions& what,
                                  const Options& options, const Registry& registry) {
-  return WithoutExceptions([&] { return Render(model, what, options, registry); });
+  return WithoutExceptions([&] {
+    const std::optional<Model> defined = WithOperatorsOf(registry, model);
+    return Render(defined ? *defined : model, what, options, registry);
+  });
 }
 
 }  // namespace onnxmend

@@ -8,12 +8,12 @@
 #include "lib/io/decode.h"
 #include "lib/io/wire.h"
 #include "lib/ir/clone.h"
+#include "lib/ops/libonnx.h"
 #include "lib/rewrite/attention.h"
 #include "lib/rewrite/patch.h"
-#include "lib/schema/libonnx.h"
-#include "lib/schema/schema.h"
 #include "lib/shapes/declared.h"
 #include "lib/shapes/inference.h"
+#include "onnxmend/operators.h"
 #include "onnxmend/weights.h"
 
 namespace onnxmend {
@@ -43,30 +43,6 @@ DType LiteralType(const Operands& inputs, int index, const Schema& schema) {
   const DType natural = CommonType({inputs[index]});
   if (parameter->Allows(natural) || parameter->dtypes.empty()) return natural;
   return parameter->Allows(DType::kFloat32) ? DType::kFloat32 : parameter->dtypes.front();
-}
-
-template <typename Body>
-Graph BuildSubgraph(Patch& patch, std::string name, const std::vector<Facts>& inputs, Body body) {
-  const GraphImpl& outer = *patch.position->graph;
-  Require(outer.depth < kMaxNesting, "its subgraphs would nest too deep");
-  GraphImpl& graph = *NewGraph(patch.model(), outer.depth + 1);
-  graph.name = std::move(name);
-  graph.conditions = outer.conditions;
-  for (const Facts& facts : inputs) {
-    ValueImpl& input = *graph.inputs.emplace_back(NewValue(graph));
-    input.is_input = true;
-    input.declaration = NewDeclaration(patch.model(), {.type = ToDeclared(facts), .value = &input});
-    SetFacts(input, facts);
-  }
-  const absl::Cleanup leave = [&patch, old = patch.position] { patch.position = old; };
-  patch.position = graph.end;
-  for (Value output : body(Graph(&graph).inputs())) {
-    Require(static_cast<bool>(output), "a subgraph would lack an output");
-    DeclaredType type = ToDeclared(output.facts());
-    if (type.dtype == DType::kUnknown) type = {};
-    AddGraphOutput(graph, output.impl(), {.type = std::move(type)});
-  }
-  return Graph(&graph);
 }
 
 template <typename Copy>
@@ -121,6 +97,40 @@ Function StandardDefinition(Node node, ModelImpl& model) {
 }
 
 }  // namespace
+
+Graph BuildSubgraph(Patch& patch, std::string name, const std::vector<Facts>& inputs,
+                    const std::function<Values(const Values&)>& body) {
+  const GraphImpl& outer = *patch.position->graph;
+  Require(outer.depth < kMaxNesting, "its subgraphs would nest too deep");
+  GraphImpl& graph = *NewGraph(patch.model(), outer.depth + 1);
+  graph.name = std::move(name);
+  graph.conditions = outer.conditions;
+  for (const Facts& facts : inputs) {
+    ValueImpl& input = *graph.inputs.emplace_back(NewValue(graph));
+    input.is_input = true;
+    input.declaration = NewDeclaration(patch.model(), {.type = ToDeclared(facts), .value = &input});
+    SetFacts(input, facts);
+  }
+  SetOutputs(graph, BuildAtEnd(patch, graph, [&] { return body(Graph(&graph).inputs()); }));
+  return Graph(&graph);
+}
+
+Values BuildAtEnd(Patch& patch, GraphImpl& graph, const std::function<Values()>& build) {
+  const absl::Cleanup leave = [&patch, old = patch.position] { patch.position = old; };
+  patch.position = graph.end;
+  return build();
+}
+
+void SetOutputs(GraphImpl& graph, const Values& outputs) {
+  Node(graph.end).SetInputs({});
+  graph.outputs.clear();
+  for (Value output : outputs) {
+    Require(static_cast<bool>(output), "a subgraph would lack an output");
+    DeclaredType type = ToDeclared(output.facts());
+    if (type.dtype == DType::kUnknown) type = {};
+    AddGraphOutput(graph, output.impl(), {.type = std::move(type)});
+  }
+}
 
 const Options& Builder::options() const { return patch_.options; }
 void Builder::Describe(std::string description) { patch_.description = std::move(description); }

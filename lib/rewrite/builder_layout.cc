@@ -22,13 +22,15 @@ bool MayCopyAnAxis(Value x, Value shape) {
 
 DType TypeOf(Value value) {
   Require(static_cast<bool>(value), "an operand is missing");
-  Require(value.dtype() != DType::kUnknown, "the type of '{}' is not known", value.name());
+  Require(value.dtype() != DType::kUnknown, DeclineKind::kNotInferred,
+          "the type of '{}' is not known", value.name());
   return value.dtype();
 }
 
 const Shape& DimsOf(Value value) {
   Require(static_cast<bool>(value), "an operand is missing");
-  Require(value.rank().has_value(), "the rank of '{}' is not known", value.name());
+  Require(value.rank().has_value(), DeclineKind::kNotInferred, "the rank of '{}' is not known",
+          value.name());
   return *value.shape();
 }
 

@@ -1,4 +1,6 @@
 // --define: reads the user's functions, and inlines them in place of foreign nodes.
+#include "onnxmend/definitions.h"
+
 #include <algorithm>
 
 #include "lib/io/decode.h"
@@ -7,8 +9,7 @@
 #include "lib/io/text.h"
 #include "lib/io/wire.h"
 #include "lib/ir/clone.h"
-#include "lib/rewrite/foreign.h"
-#include "lib/schema/schema.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {

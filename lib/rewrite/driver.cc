@@ -8,6 +8,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
 
+#include "lib/ops/catalog.h"
 #include "lib/rewrite/finalize.h"
 #include "lib/rewrite/patch.h"
 #include "lib/shapes/inference.h"
@@ -102,11 +103,17 @@ void Replace(const Patch& patch, const Values& values) {
   }
 }
 
+// Has the operators on Value build with it, until the result is destroyed.
+auto MakeCurrent(Builder& builder) {
+  ModelImpl& model = builder.patch().model();
+  return absl::Cleanup(
+      [&model, old = std::exchange(model.builder, &builder)] { model.builder = old; });
+}
+
 class Driver {
  public:
-  Driver(const Options& options, const Patterns& patterns,
-         const std::function<void(std::string_view)>& record)
-      : options_(options), record_(record) {
+  explicit Driver(const Walk& walk) : walk_(walk) {
+    const Patterns& patterns = walk.patterns;
     for (const Pattern& pattern : patterns) {
       for (const std::string& op_type : pattern.op_types) by_op_type_[op_type];
     }
@@ -118,14 +125,18 @@ class Driver {
     }
   }
 
-  void Walk(GraphImpl& graph) {
+  void Visit(GraphImpl& graph) {
     for (NodeImpl* node = graph.first; node != graph.end && status_.ok();) {
       Refresh(*node);
-      for (const Attribute& attribute : node->attributes) {
-        if (const auto* subgraph = attribute.get<Graph>()) Walk(*subgraph->impl());
+      if (walk_.order == WalkOrder::kSubgraphsFirst) VisitSubgraphs(*node);
+      if (NodeImpl* resume = Offer(*node)) {
+        node = resume;
+        continue;
       }
-      Refresh(*node);
-      node = Offer(*node);
+      if (walk_.order == WalkOrder::kHoldersFirst ||
+          (walk_.order == WalkOrder::kHoldersOrNothing && node->decline_reason.empty()))
+        VisitSubgraphs(*node);
+      node = node->next;
     }
   }
 
@@ -134,26 +145,38 @@ class Driver {
   }
 
  private:
-  // Returns the node to go on with.
+  void VisitSubgraphs(NodeImpl& node) {
+    for (const Attribute& attribute : node.attributes) {
+      if (const auto* subgraph = attribute.get<Graph>()) Visit(*subgraph->impl());
+    }
+    Refresh(node);
+  }
+
+  const std::vector<const Pattern*>& PatternsFor(Node node) const {
+    if (by_op_type_.empty()) return for_all_;
+    const auto found = node.schema() && node.domain().empty()
+                           ? by_op_type_.find(node.impl()->op_type)
+                           : by_op_type_.find(OperatorKey(node));
+    return found != by_op_type_.end() && FitsItsSignature(node) ? found->second : for_all_;
+  }
+
+  // After a rewrite, returns the node to go on with.
   NodeImpl* Offer(NodeImpl& node) {
-    auto found = node.well_formed && Node(&node).domain().empty() ? by_op_type_.find(node.op_type)
-                                                                  : by_op_type_.end();
-    for (const Pattern* pattern : found == by_op_type_.end() ? for_all_ : found->second) {
-      Patch patch(node, options_);
+    for (const Pattern* pattern : PatternsFor(Node(&node))) {
+      Patch patch(node, walk_.options);
       if (Try(*pattern, patch)) return Commit(*pattern, patch);
       Discard(patch);
     }
     node.generation = 0;
-    return node.next;
+    return nullptr;
   }
 
   bool Try(const Pattern& pattern, Patch& patch) {
     const Node root(&patch.root);
     Builder builder(patch);
-    patch.model().builder = &builder;
-    const absl::Cleanup reset = [&] { patch.model().builder = nullptr; };
+    const auto restore = MakeCurrent(builder);
     try {
-      const Outcome outcome = pattern.rewrite(root, builder);
+      const Outcome outcome = CallPattern([&] { return pattern.rewrite(root, builder); });
       replaced_ = outcome.kind == Outcome::Kind::kReplaced;
       if (!replaced_) return outcome.kind == Outcome::Kind::kUpdated;
       CheckReplacement(root, outcome.values);
@@ -162,11 +185,7 @@ class Driver {
       return true;
     } catch (const Declined& declined) {
       patch.root.decline_reason = declined.what();
-    } catch (const std::logic_error& error) {
-      patch.root.decline_reason =
-          fmt::format("its operands do not fit together ({})", error.what());
-    } catch (const std::bad_optional_access&) {
-      patch.root.decline_reason = "too little is known about its operands";
+      if (declined.kind() == DeclineKind::kBug && walk_.on_bug) walk_.on_bug(root, declined.what());
     }
     return false;
   }
@@ -174,12 +193,15 @@ class Driver {
   NodeImpl* Commit(const Pattern& pattern, const Patch& patch) {
     NodeImpl& root = patch.root;
     changed_ = true;
-    record_(patch.description.empty() ? pattern.description : patch.description);
+    if (walk_.on_rewrite)
+      walk_.on_rewrite(patch.description.empty() ? pattern.description : patch.description);
     if (++root.generation > kMaxGenerations) {
       status_ = absl::InternalError(fmt::format("the pattern \"{}\" rewrites {} '{}' without end",
                                                 pattern.description, root.op_type, root.name));
     }
     root.decline_reason.clear();
+    root.tried.clear();
+    root.bars_conversion = false;
 
     std::deque<NodeImpl>& nodes = patch.model().nodes;
     std::vector<Node> suspects;
@@ -201,8 +223,7 @@ class Driver {
     return resume;
   }
 
-  const Options& options_;
-  const std::function<void(std::string_view)>& record_;
+  const Walk& walk_;
   absl::flat_hash_map<std::string, std::vector<const Pattern*>> by_op_type_;
   std::vector<const Pattern*> for_all_;
   absl::Status status_;
@@ -212,12 +233,35 @@ class Driver {
 
 }  // namespace
 
-absl::StatusOr<bool> ApplyPatterns(Model& model, const Options& options, const Patterns& patterns,
-                                   const std::function<void(std::string_view)>& record) {
+absl::StatusOr<bool> ApplyPatterns(Model& model, const Walk& walk) {
   Refresh(model.impl());
-  Driver driver(options, patterns, record);
-  driver.Walk(*model.impl().graph);
+  return ApplyPatterns(*model.impl().graph, walk);
+}
+
+absl::StatusOr<bool> ApplyPatterns(GraphImpl& graph, const Walk& walk) {
+  Driver driver(walk);
+  driver.Visit(graph);
   return driver.result();
+}
+
+Outcome CallPattern(absl::FunctionRef<Outcome()> pattern) {
+  try {
+    return pattern();
+  } catch (const std::logic_error& error) {
+    Decline(DeclineKind::kBug, "its operands do not fit together ({})", error.what());
+  } catch (const std::bad_optional_access&) {
+    Decline("too little is known about its operands");
+  }
+}
+
+void Rehearse(Node node, const Options& options, const std::function<void(Node, Builder&)>& job) {
+  Patch outer(*node.impl(), options);
+  const absl::Cleanup discard = [&] { Discard(outer); };
+  const Node copy = Builder(outer).Clone(node);
+  Patch inner(*copy.impl(), options);
+  Builder builder(inner);
+  const auto restore = MakeCurrent(builder);
+  job(copy, builder);
 }
 
 }  // namespace onnxmend

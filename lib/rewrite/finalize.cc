@@ -7,8 +7,8 @@
 #include <fmt/format.h>
 
 #include "lib/rewrite/ir_version.h"
-#include "lib/schema/schema.h"
 #include "lib/shapes/declarations.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {

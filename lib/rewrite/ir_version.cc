@@ -4,7 +4,7 @@
 #include <array>
 
 #include "lib/ir/storage.h"
-#include "lib/targets/capabilities.h"
+#include "lib/profiles/profile.h"
 
 namespace onnxmend {
 namespace {
@@ -87,7 +87,7 @@ int64_t ChooseIrVersion(const Model& model, int old_opset, const Target& target)
   if (model.opset() < old_opset) version = std::min(version, usual);
   // ONNX's checker refuses a version from its future, even where the target does not look.
   constexpr int64_t kWidelyRead = 13;
-  version = std::min({version, MaxIrVersion(target), std::max(usual, kWidelyRead)});
+  version = std::min({version, target.profile().max_ir_version, std::max(usual, kWidelyRead)});
   if (version < stated) version = std::clamp(VersionInUse(model), version, stated);
   return std::max<int64_t>(version, HasUnlistedWeight(model) ? 4 : 3);
 }

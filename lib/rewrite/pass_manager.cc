@@ -5,17 +5,19 @@
 #include <fmt/format.h>
 
 #include "lib/ir/invariants.h"
+#include "lib/ops/catalog.h"
 #include "lib/rewrite/driver.h"
 #include "lib/rewrite/finalize.h"
-#include "lib/schema/schema.h"
 #include "lib/shapes/inference.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
 
-// Real models settle in a handful of rounds. The model is valid wherever the passes stop.
-constexpr int kMaxRounds = 32;
-constexpr int kMaxOpsetCycles = 4;
+// How often a stage's passes may change the model. Real models settle in a handful of rounds, and
+// the model is valid wherever the passes stop.
+constexpr int kMaxRounds = 64;
+constexpr int kMaxOpsetCycles = 6;
 
 #ifdef NDEBUG
 constexpr bool kAlwaysCheck = false;
@@ -60,19 +62,30 @@ absl::Status CheckOptionsAreServed(const Options& options, const Passes& passes)
 
 class Manager {
  public:
-  Manager(Model& model, const Options& options, const Registry& registry, Passes passes)
-      : run_{model, options, registry, {}, "", options.opset.value_or(model.opset())},
-        context_(run_),
-        passes_(std::move(passes)) {}
+  Manager(Model& model, const Options& options, const Registry& registry, const Passes& passes)
+      : run_(model, options, registry, passes) {
+    for (const Pass* pass : passes) {
+      const bool repeats = pass->stage == Pass::Stage::kRepair;
+      (repeats                                ? stages_.at(static_cast<size_t>(pass->phase)).passes
+       : pass->stage == Pass::Stage::kPrepare ? first_
+                                              : last_)
+          .push_back(pass);
+    }
+  }
 
-  absl::StatusOr<std::vector<Change>> Run(const SettleOpset& settle) {
+  absl::StatusOr<PassResults> Run(const SettleOpset& settle) {
     const Baseline baseline(run_.model);
-    for (const Pass* pass : In(Pass::Stage::kPrepare)) RunOne(*pass);
+    for (const Pass* pass : first_) RunOne(*pass);
     // Converting nodes can give the repairs new work, and the other way round.
-    const Pass convert{"convert-opset", "", [&](PassContext& c) { return settle(c, run_.opset); }};
-    for (int cycle = 0; cycle < kMaxOpsetCycles; ++cycle) {
-      RepeatUntilSettled(In(Pass::Stage::kRepair));
+    const Pass convert{.name = "convert-opset",
+                       .run = [&](PassContext& context) { return settle(context, run_.opset); },
+                       .is_builtin = true};
+    for (int cycle = 1;; ++cycle) {
+      SettleAllStages();
       if (!RunOne(convert)) break;
+      if (cycle < kMaxOpsetCycles) continue;
+      NoteUnsettled(convert.name, {convert.name});
+      break;
     }
     RunOne({"structure", "", [&](PassContext& context) {
               CompleteStructure(run_.model, baseline, run_.options.target,
@@ -80,35 +93,61 @@ class Manager {
               return true;
             }});
     // What erased nodes once taught is not in the file, and a second run would not know it.
-    if (!run_.changes.empty()) ForgetFacts(run_.model.impl());
-    for (const Pass* pass : In(Pass::Stage::kFinish)) RunOne(*pass);
+    if (!run_.results.changes.empty()) ForgetFacts(run_.model.impl());
+    for (const Pass* pass : last_) RunOne(*pass);
     if (!status_.ok()) return status_;
     AssignNames(run_.model);
-    return std::move(run_.changes);
+    return std::move(run_.results);
   }
 
  private:
-  Passes In(Pass::Stage stage) const {
-    Passes passes = passes_;
-    std::erase_if(passes, [&](const Pass* pass) { return pass->stage != stage; });
-    return passes;
+  struct Stage {
+    Passes passes;
+    int rounds = 0;
+  };
+
+  // A later stage's results may be work for an earlier one.
+  void SettleAllStages() {
+    for (int64_t before = -1; std::exchange(before, edits_) != edits_;) {
+      for (Stage& stage : stages_) Settle(stage);
+    }
   }
 
-  void RepeatUntilSettled(const Passes& passes) {
-    size_t idle = 0;
-    for (size_t step = 0; idle < passes.size() && step < kMaxRounds * passes.size(); ++step) {
-      idle = RunOne(*passes[step % passes.size()]) ? 0 : idle + 1;
+  void Settle(Stage& stage) {
+    while (stage.rounds < kMaxRounds) {
+      std::vector<std::string> busy;
+      for (const Pass* pass : stage.passes) {
+        // It would find nothing in a model that it has seen.
+        if (const auto idle = idle_at_.find(pass); idle != idle_at_.end() && idle->second == edits_)
+          continue;
+        if (RunOne(*pass)) {
+          busy.push_back(pass->name);
+        } else {
+          idle_at_[pass] = edits_;
+        }
+      }
+      if (busy.empty()) return;
+      if (++stage.rounds == kMaxRounds) NoteUnsettled(stage.passes.front()->stage_name(), busy);
     }
+  }
+
+  void NoteUnsettled(std::string_view stage, const std::vector<std::string>& busy) {
+    run_.results.incidents.push_back(
+        {.severity = Severity::kWarning,
+         .rule = "unsettled-stage",
+         .title = "stage that did not settle",
+         .detail = fmt::format("'{}' was stopped while {} still changed the model; a second run "
+                               "may change it further",
+                               stage, fmt::join(busy, " and "))});
   }
 
   bool RunOne(const Pass& pass) {
     if (!status_.ok()) return false;
-    run_.pass = pass.name;
-    Refresh(run_.model.impl());
-    absl::StatusOr<bool> changed = pass.run(context_);
+    absl::StatusOr<bool> changed = run_.Run(pass);
     status_ = changed.status();
     if (status_.ok() && (kAlwaysCheck || run_.options.check_ir))
       status_ = CheckInvariants(run_.model);
+    if (status_.ok() && *changed) ++edits_;
     if (status_.ok()) return *changed;
     // A complaint about the options reads better without the pass's name.
     if (!absl::IsInvalidArgument(status_)) {
@@ -119,52 +158,47 @@ class Manager {
   }
 
   PassRun run_;
-  PassContext context_;
-  Passes passes_;
+  Passes first_;
+  std::array<Stage, 4> stages_;
+  Passes last_;
+  // How many runs of passes have changed the model, now and when a pass last found nothing to do.
+  int64_t edits_ = 0;
+  absl::flat_hash_map<const Pass*, int64_t> idle_at_;
   absl::Status status_;
 };
 
 }  // namespace
 
-Model& PassContext::model() const { return run_.model; }
-const Options& PassContext::options() const { return run_.options; }
-const Registry& PassContext::registry() const { return run_.registry; }
-void PassContext::RequestOpset(int opset) { run_.opset = options().opset.value_or(opset); }
-
-absl::StatusOr<bool> PassContext::Apply(const Patterns& patterns) {
-  return ApplyPatterns(model(), options(), patterns, [&](std::string_view what) { Record(what); });
+std::optional<Model> WithOperatorsOf(const Registry& registry, const Model& model) {
+  if (model.impl().added_operators == registry.operators()) return std::nullopt;
+  Model copy = model.Clone();
+  copy.impl().added_operators = registry.operators();
+  return copy;
 }
 
-void PassContext::Record(std::string_view description, int64_t count) {
-  if (count == 0 || description.empty()) return;
-  for (Change& change : run_.changes) {
-    if (change.description != description || change.pass != run_.pass) continue;
-    change.count += count;
-    return;
-  }
-  run_.changes.push_back({run_.pass, std::string(description), count});
+void PrepareInference(Model& model, const Options& options, const Registry& registry) {
+  ModelImpl& impl = model.impl();
+  const bool trusts = options.Assumes("declared-shapes");
+  if (impl.trust_declared_shapes == trusts && impl.added_operators == registry.operators()) return;
+  impl.trust_declared_shapes = trusts;
+  impl.added_operators = registry.operators();
+  for (Node node : model.graph().AllNodes()) MarkStale(*node.impl());
 }
 
-Pass PatternPass(std::string name, std::string summary, Patterns patterns) {
-  return {
-      std::move(name), std::move(summary),
-      [patterns = std::move(patterns)](PassContext& context) { return context.Apply(patterns); }};
-}
-
-absl::StatusOr<std::vector<Change>> RunPasses(Model& model, const Options& options,
-                                              const Registry& registry, const SettleOpset& settle) {
+absl::StatusOr<PassResults> RunPasses(Model& model, const Options& options,
+                                      const Registry& registry, const SettleOpset& settle) {
   absl::StatusOr<Passes> passes = Select(registry, options);
   if (!passes.ok()) return passes.status();
   if (absl::Status status = CheckOptionsAreServed(options, *passes); !status.ok()) return status;
-  if (passes->empty()) return std::vector<Change>();
+  if (passes->empty()) return PassResults();
   if (IsBeyondKnownOpsets(model)) {
     if (options.input_shapes.empty() && options.roi_align == RoiAlignMode::kAsStated)
-      return std::vector<Change>();
+      return PassResults();
     return absl::InvalidArgumentError(fmt::format(
         "--input-shape and --roi-align cannot be applied: opsets after {} are not known",
         kNewestOpset));
   }
-  return Manager(model, options, registry, *std::move(passes)).Run(settle);
+  return Manager(model, options, registry, *passes).Run(settle);
 }
 
 }  // namespace onnxmend

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "lib/ir/storage.h"
+#include "onnxmend/builder.h"
 #include "onnxmend/options.h"
 
 namespace onnxmend {
@@ -35,5 +36,12 @@ struct Patch {
   // How many results of operators the pattern has asked for, folded ones too.
   int64_t built = 0;
 };
+
+// A subgraph for a node that is yet to be built. `body` gets its inputs, and returns its outputs.
+Graph BuildSubgraph(Patch& patch, std::string name, const std::vector<Facts>& inputs,
+                    const std::function<Values(const Values&)>& body);
+Values BuildAtEnd(Patch& patch, GraphImpl& graph, const std::function<Values()>& build);
+// Replaces all that it had.
+void SetOutputs(GraphImpl& graph, const Values& outputs);
 
 }  // namespace onnxmend

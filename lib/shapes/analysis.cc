@@ -7,10 +7,10 @@
 
 #include "lib/eval/evaluate.h"
 #include "lib/ir/tensor_impl.h"
-#include "lib/schema/schema.h"
 #include "lib/shapes/declared.h"
-#include "lib/shapes/hypothesis.h"
 #include "lib/shapes/inference.h"
+#include "onnxmend/hypothesis.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
@@ -102,6 +102,8 @@ bool HoldsImpossibleNode(Graph graph) {
   return std::ranges::any_of(graph.nodes(),
                              [](Node node) { return !node.impl()->failure.empty(); });
 }
+
+bool VariesWithin(Dim dim, Graph subgraph) { return TraitsOf(dim).depth >= subgraph.impl()->depth; }
 
 Graph DecidedBranch(Node if_node) {
   if_node.output().facts();

@@ -6,22 +6,19 @@
 
 #include "lib/ir/storage.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
 
-// A bit for each input that decides a size of the node's result.
-unsigned SizeInputs(Node node) {
-  static const auto* const inputs = new absl::flat_hash_map<std::string_view, unsigned>{
-      {"ConstantOfShape", 0b1}, {"Expand", 0b10},  {"OneHot", 0b10},   {"Pad", 0b10},
-      {"Range", 0b111},         {"Reshape", 0b10}, {"Resize", 0b1100}, {"Slice", 0b11110},
-      {"Split", 0b10},          {"Tile", 0b10},    {"Upsample", 0b10},
-  };
-  if (!node.domain().empty()) return 0;
-  if (node.Is("Resize") && node.opset() < 11) return 0b10;
-  if (node.Is("Loop")) return node.num_outputs() > node.num_inputs() - 2 ? 0b1 : 0;
-  auto found = inputs->find(node.op_type());
-  return found == inputs->end() ? 0 : found->second;
+const std::vector<int>& SizeInputs(Node node) {
+  static const std::vector<int> kNone;
+  static const std::vector<int> kFirst = {0};
+  static const std::vector<int> kSecond = {1};
+  if (node.Is("Resize") && node.opset() < 11) return kSecond;
+  if (node.Is("Loop")) return node.num_outputs() > node.num_inputs() - 2 ? kFirst : kNone;
+  const Schema* schema = SignatureOf(node);
+  return schema ? schema->definition->size_inputs : kNone;
 }
 
 bool IsInPlaceCall(Node node) {
@@ -37,10 +34,9 @@ bool HasEffects(Node node) {
   for (Graph body : bodies) {
     if (std::ranges::any_of(body.nodes(), HasEffects)) return true;
   }
+  if (HasTrait(node, OpTrait::kRandom)) return true;
   if (!node.schema()) return !node.callee() && IsInPlaceCall(node);
-  const bool trains = node.Is("Dropout") && node.input(2) && node.input(2).number() != 0.0;
-  return trains || node.op_type().starts_with("Random") || node.Is("Bernoulli") ||
-         node.Is("Multinomial");
+  return node.Is("Dropout") && node.input(2) && node.input(2).number() != 0.0;
 }
 
 std::vector<Value> CapturedValues(Node node) {
@@ -69,10 +65,7 @@ std::vector<Value> FindShapeTensors(Graph graph) {
     if (value && seen.insert(value).second) found.push_back(value);
   };
   for (Node node : graph.AllNodes()) {
-    const unsigned inputs = SizeInputs(node);
-    for (int i = 0; inputs >> i != 0; ++i) {
-      if ((inputs >> i & 1) != 0) note(node.input(i));
-    }
+    for (const int i : SizeInputs(node)) note(node.input(i));
   }
   for (size_t i = 0; i < found.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
     const Node producer = found[i].producer();

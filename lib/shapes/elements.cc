@@ -6,8 +6,8 @@
 #include "lib/eval/evaluate.h"
 #include "lib/eval/indexing.h"
 #include "lib/ir/tensor_impl.h"
-#include "lib/schema/schema.h"
 #include "lib/shapes/bounds.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {

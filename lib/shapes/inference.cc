@@ -6,9 +6,10 @@
 
 #include "lib/ir/clone.h"
 #include "lib/ir/tensor_impl.h"
-#include "lib/schema/schema.h"
+#include "lib/ops/catalog.h"
 #include "lib/shapes/declared.h"
 #include "lib/shapes/elements.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
@@ -235,17 +236,25 @@ std::string Inference::Infer(NodeImpl& impl, std::vector<Facts>& outputs) {
   if (!impl.well_formed) {
     for (Graph subgraph : node.subgraphs()) Enter(subgraph);
     if (const Function* callee = FindFunction(impl)) return InferCall(impl, *callee, outputs);
+    const bool is_defined = !node.schema() && SignatureOf(node) && FitsItsSignature(node);
+    const std::string failure = is_defined ? InferPlain(impl, outputs) : "";
     for (size_t i = 0; model_.trust_declared_shapes && i < outputs.size(); ++i) {
-      if (impl.outputs[i]) outputs[i] = TrustDeclaration(*impl.outputs[i]);
+      if (!impl.outputs[i] || (outputs[i].shape && outputs[i].dtype != DType::kUnknown)) continue;
+      const Facts declared = TrustDeclaration(*impl.outputs[i]);
+      if (declared.kind != ValueKind::kUnknown) outputs[i] = declared;
     }
-    return "";
+    return failure;
   }
   if (node.Is("If")) return InferIf(node, outputs);
   if (node.Is("Loop")) return InferLoop(node, outputs), "";
   if (node.Is("Scan")) return InferScan(node, outputs), "";
   if (node.Is("SequenceMap")) return InferSequenceMap(node, outputs), "";
 
-  Site site{node, AnalysisOf(model_).pool, {}, std::move(outputs)};
+  return InferPlain(impl, outputs);
+}
+
+std::string Inference::InferPlain(NodeImpl& impl, std::vector<Facts>& outputs) {
+  Site site{Node(&impl), AnalysisOf(model_).pool, {}, std::move(outputs)};
   site.always_runs = mode_ == Mode::kReal && impl.graph == model_.graph;
   std::vector<Facts> substituted;
   if (!substitution_.empty()) substituted.reserve(impl.inputs.size());

@@ -66,6 +66,7 @@ class Inference {
 
   const Facts& Stored(ValueImpl& value) const;
   std::string Infer(NodeImpl& node, std::vector<Facts>& outputs);
+  std::string InferPlain(NodeImpl& node, std::vector<Facts>& outputs);
   std::string InferCall(NodeImpl& node, const Function& callee, std::vector<Facts>& outputs);
   std::string InferIf(Node node, std::vector<Facts>& outputs);
   void InferLoop(Node node, std::vector<Facts>& outputs);

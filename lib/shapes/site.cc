@@ -3,16 +3,16 @@
 #include <fmt/format.h>
 
 #include "lib/ir/storage.h"
-#include "lib/schema/libonnx.h"
-#include "lib/schema/schema.h"
+#include "lib/ops/libonnx.h"
 #include "lib/shapes/bounds.h"
 #include "lib/shapes/declared.h"
 #include "lib/shapes/elements.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
 
-ShapeRule FindRule(Node node) {
+ShapeRule FindRule(std::string_view op_type) {
   static const RuleTable* const rules = [] {
     auto* table = new RuleTable;
     AddElementwiseRules(*table);
@@ -23,8 +23,8 @@ ShapeRule FindRule(Node node) {
     AddWindowRules(*table);
     return table;
   }();
-  auto found = rules->find(node.op_type());
-  return found != rules->end() && node.domain().empty() ? found->second : nullptr;
+  auto found = rules->find(op_type);
+  return found == rules->end() ? nullptr : found->second;
 }
 
 // Unknown where the inputs' types clash, since the Casts that repair that decide the result's type.
@@ -53,7 +53,56 @@ void AskLibonnx(Site& site) {
   }
 }
 
+// What `evaluate` gives is trusted only if it has the types and shapes that were inferred.
+void EvaluateDefined(Site& site, const OpDef& definition) {
+  constexpr int64_t kMostEvaluated = 4096;
+  std::vector<std::optional<Tensor>> inputs;
+  for (const Facts* input : site.inputs) {
+    if (input && (!input->constant || input->constant->size() > kMostEvaluated)) return;
+    inputs.push_back(input ? input->constant : std::nullopt);
+  }
+  const std::vector<Tensor> results = definition.evaluate(site.node, inputs);
+  for (size_t i = 0; i < std::min(results.size(), site.outputs.size()); ++i) {
+    Facts& output = site.outputs[i];
+    if (output.dtype == results[i].dtype() && output.static_shape() == results[i].shape())
+      output = FromConstant(results[i]);
+  }
+}
+
+void InferDefined(Site& site, const OpDef& definition) {
+  if (ShapeInference inference(site); definition.infer) {
+    definition.infer(inference);
+  } else if (HasTrait(site.node, OpTrait::kElementwise)) {
+    Shape shape;
+    for (int i = 0; i < std::ssize(site.inputs); ++i) {
+      if (site.Has(i)) shape = Site::Broadcast(shape, site.shape(i));
+    }
+    site.SetAllShapes(shape);
+  }
+  if (definition.evaluate && !HasTrait(site.node, OpTrait::kRandom))
+    EvaluateDefined(site, definition);
+}
+
 }  // namespace
+
+Node ShapeInference::node() const { return site_.node; }
+bool ShapeInference::Has(int input) const { return site_.Has(input); }
+const Facts& ShapeInference::input(int index) const { return site_.in(index); }
+const Shape& ShapeInference::shape(int input) const { return site_.shape(input); }
+void ShapeInference::SetShape(Shape shape, int output) { site_.SetShape(std::move(shape), output); }
+
+void ShapeInference::SetType(DType dtype, int output) {
+  if (output < std::ssize(site_.outputs)) site_.outputs[output].dtype = dtype;
+}
+
+void ShapeInference::InferLike(std::string_view op_type, const std::vector<int>& inputs) {
+  const ShapeRule rule = FindRule(op_type);
+  if (!rule) throw std::invalid_argument(fmt::format("there is no shape function for {}", op_type));
+  Site like{site_.node, site_.pool, {}, site_.outputs};
+  for (const int i : inputs) like.inputs.push_back(&site_.in(i));
+  rule(like);
+  for (int i = 0; i < std::ssize(like.outputs); ++i) site_.outputs[i].shape = like.outputs[i].shape;
+}
 
 const Facts& Site::in(int input) const {
   if (!Has(input)) throw NotEnoughKnown();
@@ -154,7 +203,7 @@ void AddRule(RuleTable& table, std::initializer_list<std::string_view> op_types,
 }
 
 std::string ApplyRules(Site& site) {
-  const Schema& schema = *site.node.schema();
+  const Schema& schema = *SignatureOf(site.node);
   for (int i = 0; i < std::ssize(site.outputs); ++i) {
     const Schema::Parameter& parameter = *schema.output(i);
     if (parameter.takes_tensor != parameter.takes_sequence) {
@@ -163,15 +212,17 @@ std::string ApplyRules(Site& site) {
     site.outputs[i].dtype = ImpliedType(site, schema, parameter);
   }
   try {
-    const ShapeRule rule = FindRule(site.node);
+    if (!site.node.schema()) return InferDefined(site, *schema.definition), "";
+    const ShapeRule rule = site.node.domain().empty() ? FindRule(site.node.op_type()) : nullptr;
     (rule ? rule : AskLibonnx)(site);
     InferElements(site);
   } catch (const CannotRun& failure) {
     for (Facts& output : site.outputs) output = {.kind = output.kind, .dtype = output.dtype};
     return failure.reason;
   } catch (const NotEnoughKnown&) {  // NOLINT(bugprone-empty-catch): what it has set stands
-  } catch (const std::logic_error&) {
-    // An attribute or a list too short for the rank.
+  } catch (const Declined&) {        // NOLINT(bugprone-empty-catch): likewise
+  } catch (const std::out_of_range&) {
+    // Shape functions read the file's lists with at(), and this one is too short for the rank.
     for (Facts& output : site.outputs) output = {.kind = output.kind, .dtype = output.dtype};
   } catch (const std::bad_optional_access&) {  // NOLINT(bugprone-empty-catch): as NotEnoughKnown
   }

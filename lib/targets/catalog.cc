@@ -1,113 +1,83 @@
-// The releases and rules, as users and passes ask for them.
-#include <algorithm>
-#include <map>
-
+// The releases and rules, as users ask for them.
 #include <absl/strings/str_replace.h>
-#include <fmt/format.h>
-#include <fmt/ranges.h>
 
-#include "lib/targets/capabilities.h"
-#include "lib/targets/runtime_rules.h"
+#include "lib/targets/legality.h"
 
 namespace onnxmend {
 namespace {
 
-std::string Spelled(Version version) { return fmt::format("{}.{}", version.major, version.minor); }
+// The cells before and after those of the targets.
+using Row = std::pair<std::string, std::string>;
 
-// "tensorrt 8.6-10.8", or just "tensorrt" if the run has all its releases.
-std::string Spelled(const std::vector<Target>& releases, size_t first, size_t last) {
-  const std::string name = releases[first].name();
-  std::string text = name.substr(0, name.find('-'));
-  auto is_sibling = [&](size_t i) {
-    return i < releases.size() && releases[i].runtime() == releases[first].runtime();
+std::string RuntimeOf(const Target& target) {
+  return target.name().substr(0, target.name().rfind('-'));
+}
+
+// "tensorrt 8.6-10.8, openvino": a run of all of a runtime's releases needs no numbers.
+std::string Spelled(const std::vector<Target>& releases, const std::vector<size_t>& chosen) {
+  if (chosen.size() == releases.size()) return chosen.size() == 1 ? releases[0].name() : "all";
+  auto are_siblings = [&](size_t a, size_t b) {
+    return b < releases.size() && releases[a].runtime() == releases[b].runtime();
   };
-  if (!is_sibling(first - 1) && !is_sibling(last + 1)) return text;
-  text += " " + Spelled(releases[first].version());
-  return first == last ? text : text + "-" + Spelled(releases[last].version());
-}
-
-// Calls `visit` for each run of one runtime's releases that have the same key.
-template <typename Key, typename Visit>
-void ForEachRun(Key key, Visit visit) {
-  const std::vector<Target> releases = KnownReleases();
-  for (size_t first = 0, last = 0; first < releases.size(); first = ++last) {
-    while (last + 1 < releases.size() &&
-           releases[last + 1].runtime() == releases[first].runtime() &&
-           key(releases[last + 1]) == key(releases[first])) {
-      ++last;
-    }
-    visit(Spelled(releases, first, last), key(releases[first]));
-  }
-}
-
-std::string TargetsOf(const Rule& rule) {
-  if (!rule.applies) return "all";
+  auto number = [&](size_t i) {
+    return releases[i].name().substr(RuntimeOf(releases[i]).size() + 1);
+  };
   std::vector<std::string> runs;
-  ForEachRun(rule.applies, [&](const std::string& run, bool applies) {
-    if (applies) runs.push_back(run);
-  });
+  for (size_t i = 0; i < chosen.size(); ++i) {
+    const size_t first = chosen[i];
+    while (i + 1 < chosen.size() && chosen[i + 1] == chosen[i] + 1 &&
+           are_siblings(first, chosen[i + 1]))
+      ++i;
+    std::string& run = runs.emplace_back(RuntimeOf(releases[first]));
+    if (!are_siblings(first, first - 1) && !are_siblings(first, chosen[i] + 1)) continue;
+    run += " " + number(first) + (chosen[i] == first ? "" : "-" + number(chosen[i]));
+  }
   return fmt::format("{}", fmt::join(runs, ", "));
 }
 
-std::string Limits(const Target& target) {
-  const bool has_ir_limit = MaxIrVersion(target) != INT64_MAX;
-  return fmt::format("{}-{} | {}", target.min_opset(), target.max_opset(),
-                     has_ir_limit ? std::to_string(MaxIrVersion(target)) : "any");
+std::string Cell(const std::string& text) {
+  return Printable(absl::StrReplaceAll(text, {{"|", "\\|"}}));
 }
 
-std::string Cell(std::string_view text) {
-  return absl::StrReplaceAll(std::string(text), {{"|", "\\|"}});
+Row RowOf(const TargetsRule& rule, Severity severity) {
+  const RuleDef& definition = *rule.definition;
+  const std::string& source = rule.fact ? rule.fact->source : definition.source;
+  return {fmt::format("`{}` | {}: {}", Cell(definition.id), Name(severity), Cell(definition.title)),
+          fmt::format("{} | {}", Cell(rule.fact ? rule.fact->message : definition.runtime_message),
+                      Cell(source.empty() ? "the profile" : source))};
 }
 
 }  // namespace
 
-void AddRule(Rules& rules, Rule rule, std::initializer_list<Reaction> reactions) {
-  for (const Reaction& reaction : reactions) {
-    rule.applies = reaction.applies;
-    rule.source = reaction.source;
-    rule.message = reaction.message;
-    rule.severity = reaction.severity;
-    rule.is_confirmed = reaction.is_confirmed;
-    rules.push_back(rule);
+std::string DescribeTargets(const std::optional<Target>& target,
+                            const std::vector<RuleDef>& added) {
+  const std::vector<Target> releases = target ? std::vector{*target} : KnownReleases();
+  std::map<std::tuple<Runtime, int, int, int64_t>, std::vector<size_t>> limits;
+  std::map<Row, std::vector<size_t>> rows;
+  for (size_t i = 0; i < releases.size(); ++i) {
+    const Profile& profile = releases[i].profile();
+    limits[{profile.runtime, profile.min_opset, profile.max_opset, profile.max_ir_version}]
+        .push_back(i);
+    // The table of all would double in length with the releases that are only warned of.
+    for (const TargetsRule& rule : RulesOf(releases[i], added))
+      rows[RowOf(rule, !target && rule.fact ? rule.fact->severity : rule.severity)].push_back(i);
   }
-}
 
-bool BreaksRule(Node node, std::string_view id, const Model& model, const Options& options) {
-  const Survey survey{model, options, options.target, {}};
-  return std::ranges::any_of(AllRules(), [&](const Rule& rule) {
-    return rule.id == id && rule.check_node && (!rule.applies || rule.applies(options.target)) &&
-           Concerns(rule, node) && rule.check_node(node, survey);
-  });
-}
-
-std::vector<RuleInfo> KnownRules(const std::optional<Target>& target) {
-  std::vector<RuleInfo> known;
-  for (const Rule& rule : AllRules()) {
-    if (target && rule.applies && !rule.applies(*target)) continue;
-    known.push_back({rule.id, rule.title, target ? SeverityFor(rule, *target) : rule.severity,
-                     rule.message, rule.source, TargetsOf(rule)});
-  }
-  std::ranges::stable_sort(known, {}, &RuleInfo::id);
-  return known;
-}
-
-std::string DescribeTargets(const std::optional<Target>& target) {
   std::string text = "## Releases\n\n| Target | Opsets | IR version up to |\n|---|---|---|\n";
-  auto add_row = [&](const std::string& name, const std::string& limits) {
-    text += fmt::format("| {} | {} |\n", name, limits);
-  };
-  if (target) {
-    add_row(target->name(), Limits(*target));
-  } else {
-    ForEachRun(Limits, add_row);
+  for (const auto& [limit, chosen] : limits) {
+    const auto [runtime, lowest, highest, ir_version] = limit;
+    text += fmt::format("| {} | {}-{} | {} |\n", Cell(Spelled(releases, chosen)), lowest, highest,
+                        ir_version == INT64_MAX ? "any" : std::to_string(ir_version));
   }
+  if (target && !target->profile().stand_in.empty())
+    text += fmt::format("\nIt has no profile, so that of {} stands in.\n",
+                        Cell(target->profile().stand_in));
   text +=
-      "\n## Rules\n\n| Rule | Finding | Targets | The runtime says | Source |\n"
-      "|---|---|---|---|---|\n";
-  for (const RuleInfo& rule : KnownRules(target)) {
-    text += fmt::format("| `{}` | {}: {} | {} | {} | {} |\n", rule.id, Name(rule.severity),
-                        Cell(rule.title), rule.targets, Cell(rule.message), Cell(rule.source));
-  }
+      "\n## Rules\n\n| Rule | Finding | Targets | The runtime says | Source "
+      "|\n|---|---|---|---|---|\n";
+  for (const auto& [row, chosen] : rows)
+    text +=
+        fmt::format("| {} | {} | {} |\n", row.first, Cell(Spelled(releases, chosen)), row.second);
   return text;
 }
 

@@ -2,35 +2,28 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/targets/runtime_rules.h"
+#include "lib/targets/rules.h"
 
 namespace onnxmend {
 namespace {
 
-constexpr std::string_view kEveryRelease = "measured in ONNX Runtime 1.23 to 1.32";
-
-template <int kMinor>
-bool OnOnnxRuntimeBefore(const Target& target) {
-  return target.IsOnnxRuntime() && target.version() < Version{1, kMinor};
-}
-
-Detail LateSoftcap(Node node, const Survey& /*unused*/) {
+Detail LateSoftcap(Node node) {
   const bool hides_keys = node.input(3) || node.input(6) || node.GetInt("is_causal", 0) != 0;
   return DetailIf(node.GetFloat("softcap", 0) != 0 && (hides_keys || node.output(3)),
                   "the cap is applied after the mask, so hidden keys get a weight");
 }
 
-Detail CausalWithCounts(Node node, const Survey& /*unused*/) {
+Detail CausalWithCounts(Node node) {
   return DetailIf(node.input(6) && node.GetInt("is_causal", 0) != 0,
                   "its diagonal starts at the first key, and does not end at the last real one");
 }
 
-Detail Windowed(Node node, const Survey& /*unused*/) {
+Detail Windowed(Node node) {
   return DetailIf(node.FindAttribute("left_window_size") || node.FindAttribute("right_window_size"),
                   "it has a window");
 }
 
-Detail ShortMask(Node node, const Survey& /*unused*/) {
+Detail ShortMask(Node node) {
   auto size = [](Value x, int from_end) {
     return x.rank() >= from_end ? std::optional((*x.shape())[*x.rank() - from_end]) : std::nullopt;
   };
@@ -59,13 +52,13 @@ bool HidesNoRow(Node node) {
   return true;
 }
 
-Detail HiddenRows(Node node, const Survey& /*unused*/) {
+Detail HiddenRows(Node node) {
   if ((!node.input(3) && !node.input(6)) || HidesNoRow(node)) return std::nullopt;
   return DetailIf(!IsZeroedByWhere(node.output()),
                   "a query whose keys are all masked does not give 0");
 }
 
-Detail SharedAngles(Node node, const Survey& /*unused*/) {
+Detail SharedAngles(Node node) {
   const Value x = node.input(0);
   const Value angles = node.input(node.input(3) ? 3 : 1);
   if (x.rank() < 3 || angles.rank() < 2) return std::nullopt;
@@ -83,31 +76,30 @@ bool IsZeroedByWhere(Value value) {
   });
 }
 
-void AddAttentionRules(Rules& rules) {
-  auto add = [&](std::string_view id, std::string_view title, Detail (*check)(Node, const Survey&),
-                 std::initializer_list<Reaction> reactions) {
-    AddRule(rules, {.id = id, .title = title, .op_types = {"Attention"}, .check_node = check},
-            reactions);
+RuleDefs AttentionRules() {
+  return {
+      {rules::kAttentionSoftcap,
+       "Attention with a soft cap and a mask",
+       {"Attention"},
+       LateSoftcap},
+      {rules::kAttentionPaddedKeys,
+       "causal Attention with nonpad_kv_seqlen",
+       {"Attention"},
+       CausalWithCounts},
+      {rules::kAttentionWindow, "Attention with a window", {"Attention"}, Windowed},
+      {rules::kAttentionShortMask,
+       "Attention whose mask is shorter than its keys",
+       {"Attention"},
+       ShortMask},
+      {rules::kAttentionHiddenRow,
+       "Attention whose mask may hide every key from a query",
+       {"Attention"},
+       HiddenRows},
+      {rules::kSharedAngles,
+       "RotaryEmbedding that broadcasts its angles",
+       {"RotaryEmbedding"},
+       SharedAngles},
   };
-  const Reaction unconfirmed =
-      AsWarning({OnTensorRTFrom<10, 14>, "ONNX 1.23 changed the definition"});
-  add("attention-softcap", "Attention with a soft cap and a mask", LateSoftcap,
-      {{OnOnnxRuntimeBefore<27>, kEveryRelease, "", Severity::kMisread}});
-  add("attention-padded-keys", "causal Attention with nonpad_kv_seqlen", CausalWithCounts,
-      {{OnOnnxRuntimeBefore<28>, kEveryRelease, "", Severity::kMisread}});
-  add("attention-window", "Attention with a window", Windowed,
-      {{OnOnnxRuntimeBefore<32>, kEveryRelease, "Unrecognized attribute: left_window_size"}});
-  add("attention-short-mask", "Attention whose mask is shorter than its keys", ShortMask,
-      {{OnOnnxRuntime, kEveryRelease, "inconsistent total_sequence_length"}, unconfirmed});
-  add("attention-hidden-row", "Attention whose mask may hide every key from a query", HiddenRows,
-      {{OnOnnxRuntimeBefore<28>, kEveryRelease, "", Severity::kMisread}, unconfirmed});
-  AddRule(rules,
-          {.id = "shared-angles",
-           .title = "RotaryEmbedding that broadcasts its angles",
-           .op_types = {"RotaryEmbedding"},
-           .check_node = SharedAngles},
-          {{OnOnnxRuntime, kEveryRelease, "dimension 0 should be of size batch_size"},
-           {OnTensorRTFrom<10, 15>, "built with TensorRT for RTX 1.7"}});
 }
 
 }  // namespace onnxmend

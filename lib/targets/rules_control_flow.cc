@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
-#include "lib/shapes/hypothesis.h"
-#include "lib/targets/capabilities.h"
-#include "lib/targets/runtime_rules.h"
+#include "lib/targets/rules.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/hypothesis.h"
 
 namespace onnxmend {
 namespace {
@@ -14,7 +13,7 @@ Detail IfYields(Node node, Agreement lowest, Agreement highest) {
   return DetailIf(agreement >= lowest && agreement <= highest, "it yields " + types);
 }
 
-Detail MixedTypes(Node node, const Survey& /*unused*/) {
+Detail MixedTypes(Node node) {
   if (node.output().dtype() != DType::kUnknown && node.num_outputs() == 1) return std::nullopt;
   return IfYields(node, Agreement::kTypesDiffer, Agreement::kTypesDiffer);
 }
@@ -27,7 +26,7 @@ bool IsSqueezeGuard(Node node) {
          ((a.Is("Squeeze") && b.Is("Identity")) || (a.Is("Identity") && b.Is("Squeeze")));
 }
 
-Detail Uneven(Node node, const Survey& survey) {
+Detail Uneven(Node node, const RuleContext& context) {
   // The parser drops a branch only for a literal condition.
   if (node.input(0).is_literal()) return std::nullopt;
   std::string types;
@@ -35,23 +34,23 @@ Detail Uneven(Node node, const Survey& survey) {
   if (agreement == Agreement::kUnknown && IsSqueezeGuard(node)) return "only one branch squeezes";
   const bool too_different =
       agreement == Agreement::kRanksDiffer ||
-      (agreement == Agreement::kEqualRanks && NeedsEqualBranchShapes(survey.target));
+      (agreement == Agreement::kEqualRanks && context.target.Has(TargetTrait::kEqualBranchShapes));
   return DetailIf(too_different, "it yields " + types);
 }
 
-Detail MaybeUneven(Node node, const Survey& /*unused*/) {
+Detail MaybeUneven(Node node) {
   if (node.input(0).is_literal() || IsSqueezeGuard(node)) return std::nullopt;
   return IfYields(node, Agreement::kUnknown, Agreement::kUnknown);
 }
 
-Detail UnevenTooEarly(Node node, const Survey& /*unused*/) {
+Detail UnevenTooEarly(Node node) {
   if (node.opset() >= 11) return std::nullopt;
   if (Detail detail = IfYields(node, Agreement::kRanksDiffer, Agreement::kRanksDiffer))
     return detail;
   return IfYields(node, Agreement::kEqualRanks, Agreement::kEqualRanks);
 }
 
-Detail ChangingShape(Node node, const Survey& /*unused*/) {
+Detail ChangingShape(Node node) {
   const Graph body = node.GetGraph("body");
   for (int i = 2; i < node.num_inputs(); ++i) {
     const Value before = body.inputs().at(i);
@@ -71,44 +70,66 @@ Detail ChangingShape(Node node, const Survey& /*unused*/) {
   return std::nullopt;
 }
 
+Detail SharesOutputNames(Node node) {
+  const Graph then = node.GetGraph("then_branch");
+  const Graph otherwise = node.GetGraph("else_branch");
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    const std::string_view name = then.output_name(i);
+    if (!name.empty() && name == otherwise.output_name(i))
+      return fmt::format("both branches return '{}'", name);
+  }
+  return std::nullopt;
+}
+
+Detail MayStopEarly(Node node) {
+  if (!node.input(0) || !node.input(1) || node.num_outputs() <= node.num_inputs() - 2)
+    return std::nullopt;
+  const Graph body = node.GetGraph("body");
+  Value next = body.outputs().at(0);
+  while (next.producer().Is("Identity") || next.producer().Is("Cast"))
+    next = next.producer().input(0);
+  const bool stays_true = next == body.inputs().at(1) || next.number() == 1.0;
+  return DetailIf(node.input(1).number() != 1.0 || !stays_true,
+                  "its condition decides how many results it stacks");
+}
+
+Detail UncountedScan(Node node) {
+  return DetailIf(!node.input(0) && node.num_outputs() > node.num_inputs() - 2,
+                  "without a trip count, its stacked results get length 1024");
+}
+
 }  // namespace
 
-void AddControlFlowRules(Rules& rules) {
-  const Reaction tensorrt = {OnTensorRT, kHeader,
-                             "IIfConditionalOutputLayer inputs must have the same shape"};
-  const Reaction openvino =
-      OpenVINORefuses("CPU plug-in doesn't support If operation with dynamic rank");
-  rules.push_back({.id = "if-types",
-                   .title = "If whose branches differ in type",
-                   .message = "Mismatched tensor element type",
-                   .source = "the ONNX standard",
-                   .op_types = {"If"},
-                   .check_node = MixedTypes});
-  rules.push_back({.id = "uneven-if-before-11",
-                   .title = "If whose branches differ in shape, before opset 11",
-                   .severity = Severity::kWarning,
-                   .message = "Mismatch between number of inferred and declared dimensions",
-                   .source = "the ONNX standard",
-                   .op_types = {"If"},
-                   .check_node = UnevenTooEarly});
-  AddRule(rules,
-          {.id = "uneven-if",
-           .title = "If whose branches differ in shape",
-           .op_types = {"If"},
-           .check_node = Uneven},
-          {tensorrt, openvino});
-  AddRule(rules,
-          {.id = "maybe-uneven-if",
-           .title = "If whose branches may differ in shape",
-           .op_types = {"If"},
-           .check_node = MaybeUneven},
-          {AsWarning(tensorrt), AsWarning(openvino)});
-  rules.push_back({.id = "growing-loop",
-                   .title = "Loop whose carried value changes shape",
-                   .source = "onnx-tensorrt, docs/operators.md",
-                   .applies = OnTensorRT,
-                   .op_types = {"Loop"},
-                   .check_node = ChangingShape});
+RuleDefs ControlFlowRules() {
+  using enum Severity;
+  return {
+      {rules::kIfTypes,
+       "If whose branches differ in type",
+       {"If"},
+       MixedTypes,
+       kRefused,
+       "Mismatched tensor element type",
+       kStandard},
+      {"uneven-if-before-11",
+       "If whose branches differ in shape, before opset 11",
+       {"If"},
+       UnevenTooEarly,
+       kWarning,
+       "Mismatch between number of inferred and declared dimensions",
+       kStandard},
+      {rules::kUnevenIf, "If whose branches differ in shape", {"If"}, Uneven},
+      {rules::kMaybeUnevenIf, "If whose branches may differ in shape", {"If"}, MaybeUneven},
+      {"branch-output-names",
+       "If whose branches give their results one name",
+       {"If"},
+       SharesOutputNames},
+      {"growing-loop", "Loop whose carried value changes shape", {"Loop"}, ChangingShape},
+      {rules::kDynamicScan, "Loop that stacks results and may stop early", {"Loop"}, MayStopEarly},
+      {rules::kUncountedScan,
+       "Loop that stacks results without a trip count",
+       {"Loop"},
+       UncountedScan},
+  };
 }
 
 }  // namespace onnxmend

@@ -1,28 +1,28 @@
 // RoiAlign and NonMaxSuppression.
-#include "lib/targets/roi_align_note.h"
-#include "lib/targets/runtime_rules.h"
+#include "lib/targets/rules.h"
+#include "onnxmend/roi_align_notes.h"
 
 namespace onnxmend {
 namespace {
 
-Detail ImplicitRatio(Node node, const Survey& /*unused*/) {
+Detail ImplicitRatio(Node node) {
   return DetailIf(!node.FindAttribute("sampling_ratio"),
                   "an absent sampling_ratio is read as 1, not as adaptive");
 }
 
-Detail NegativeRatio(Node node, const Survey& /*unused*/) {
+Detail NegativeRatio(Node node) {
   return DetailIf(node.GetInt("sampling_ratio", 0) < 0, "its sampling_ratio is negative");
 }
 
-Detail MaxMode(Node node, const Survey& /*unused*/) {
+Detail MaxMode(Node node) {
   return DetailIf(
       node.GetString("mode", "avg") == "max",
       "the standard takes the largest weighted corner, while OpenVINO and mmcv interpolate first");
 }
 
-Detail LostAlignment(Node node, const Survey& survey) {
-  if (survey.options.roi_align != RoiAlignMode::kAsStated ||
-      survey.model.producer_name() != "pytorch" ||
+Detail LostAlignment(Node node, const RuleContext& context) {
+  if (context.options.roi_align != RoiAlignMode::kAsStated ||
+      context.model.producer_name() != "pytorch" ||
       node.FindAttribute("coordinate_transformation_mode") || node.doc_string() == kPartOfAligned ||
       node.doc_string() == kMeantUnaligned) {
     return std::nullopt;
@@ -35,48 +35,47 @@ Detail LostAlignment(Node node, const Survey& survey) {
   return "it runs aligned; if the model had aligned=False, pass --roi-align unaligned";
 }
 
-Detail ImplicitThreshold(Node node, const Survey& /*unused*/) {
+Detail ImplicitThreshold(Node node) {
   return DetailIf(!node.input(4),
                   "an absent score threshold is read as 0, which drops negative scores");
 }
 
 }  // namespace
 
-void AddDetectionRules(Rules& rules) {
-  rules.push_back({.id = "implicit-sampling-ratio",
-                   .title = "RoiAlign without a sampling ratio",
-                   .severity = Severity::kMisread,
-                   .source = "onnx-tensorrt, onnxOpImporters.cpp; OpenVINO's op/roi_align.cpp",
-                   .applies = [](const Target& target) { return !target.IsOnnxRuntime(); },
-                   .op_types = {"RoiAlign"},
-                   .check_node = ImplicitRatio});
-  rules.push_back({.id = "negative-sampling-ratio",
-                   .title = "RoiAlign with a negative sampling ratio",
-                   .message = "Sampling ratio should be >=0",
-                   .source = "measured in ONNX Runtime 1.26; onnx-tensorrt",
-                   .op_types = {"RoiAlign"},
-                   .check_node = NegativeRatio});
-  rules.push_back({.id = "roi-align-max",
-                   .title = "RoiAlign in max mode, which has two meanings",
-                   .severity = Severity::kWarning,
-                   .source = "measured in ONNX Runtime 1.26; OpenVINO's reference implementation",
-                   .op_types = {"RoiAlign"},
-                   .check_node = MaxMode});
-  rules.push_back({.id = "roi-align-mode-lost",
-                   .title = "RoiAlign from an exporter that drops `aligned`",
-                   .severity = Severity::kWarning,
-                   .source = "measured with torchvision 0.14 and 0.25",
-                   .op_types = {"RoiAlign"},
-                   .check_node = LostAlignment,
-                   .about_the_export = true});
-  rules.push_back({.id = "implicit-score-threshold",
-                   .title = "NonMaxSuppression without a score threshold",
-                   .severity = Severity::kMisread,
-                   .source = "onnx-tensorrt, onnxOpImporters.cpp; NvInfer.h",
-                   .applies = OnTensorRT,
-                   .is_confirmed = OnTensorRTBefore<11, 2>,
-                   .op_types = {"NonMaxSuppression"},
-                   .check_node = ImplicitThreshold});
+RuleDefs DetectionRules() {
+  using enum Severity;
+  return {
+      {rules::kImplicitSamplingRatio,
+       "RoiAlign without a sampling ratio",
+       {"RoiAlign"},
+       ImplicitRatio},
+      {rules::kNegativeSamplingRatio,
+       "RoiAlign with a negative sampling ratio",
+       {"RoiAlign"},
+       NegativeRatio,
+       kRefused,
+       "Sampling ratio should be >=0",
+       kMeasured},
+      {"roi-align-max",
+       "RoiAlign in max mode, which has two meanings",
+       {"RoiAlign"},
+       MaxMode,
+       kWarning,
+       "",
+       "measured in ONNX Runtime 1.26; OpenVINO's reference implementation"},
+      {"roi-align-mode-lost",
+       "RoiAlign from an exporter that drops `aligned`",
+       {"RoiAlign"},
+       LostAlignment,
+       kWarning,
+       "",
+       "measured with torchvision 0.14 and 0.25",
+       /*about_the_export=*/true},
+      {rules::kImplicitScoreThreshold,
+       "NonMaxSuppression without a score threshold",
+       {"NonMaxSuppression"},
+       ImplicitThreshold},
+  };
 }
 
 }  // namespace onnxmend

@@ -4,43 +4,55 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "lib/targets/capabilities.h"
-#include "lib/targets/runtime_rules.h"
+#include "lib/ops/catalog.h"
+#include "lib/targets/rules.h"
 
 namespace onnxmend {
 namespace {
 
-Detail MissingKernel(Node node, const Survey& survey) {
-  const Kernels kernels(survey.target.version());
+// Operators that have kernels got their definitions with this opset.
+constexpr int kOpsetOfLateDefinitions = 18;
+
+Detail MissingKernel(Node node, const RuleContext& context) {
+  const Target& target = context.target;
+  const Schema* schema = node.schema();
   // An opset that is too new is another rule's finding.
-  if (!kernels.Lack(node) || node.schema()->since_version > survey.target.max_opset())
+  if (!schema || node.Is("Constant") ||
+      schema->since_version > std::min(context.options.highest_opset(), target.max_opset()))
     return std::nullopt;
   const TypeBinding types = TypesOf(node);
+  if (target.HasKernel(*schema, types) || !FitsItsSignature(node) || FindTypeError(node, *schema))
+    return std::nullopt;
+  if (node.Is("Bernoulli") && !target.HasKernel(*FindSchema("RandomUniformLike", node.opset())))
+    return "there is no CPU kernel for the RandomUniformLike that defines it";
+
   std::vector<std::string_view> names;
   for (const auto& [variable, dtype] : types) names.push_back(Name(dtype));
-  // No arithmetic that a definition could use has a kernel for bfloat16.
-  const bool definition_fails = node.input(0).dtype() == DType::kBFloat16 && !node.Is("CastLike") &&
-                                !node.Is("CenterCropPad");
-  if (node.Is("Bernoulli") && !kernels.Has(*FindSchema("RandomUniformLike", node.opset())))
-    return "there is no CPU kernel for the RandomUniformLike that defines it";
-  if (kernels.Expands(node) && !definition_fails) return std::nullopt;
-  const std::string kernel = fmt::format("{}-{}", node.op_type(), node.schema()->since_version);
-  if (!kernels.Has(*node.schema())) return "there is no CPU kernel for " + kernel;
-  return fmt::format("there is no CPU kernel for {} on {}", kernel, fmt::join(names, ", "));
+  const bool has_other_types = target.HasKernel(*schema);
+  const std::string lack =
+      fmt::format("there is no CPU kernel for {}-{}{}", node.op_type(), schema->since_version,
+                  has_other_types ? fmt::format(" on {}", fmt::join(names, ", ")) : "");
+  if (!schema->has_definition || (has_other_types && node.opset() < kOpsetOfLateDefinitions))
+    return lack;
+  // The runtime then runs the operator's definition, in which no arithmetic takes bfloat16.
+  if (node.Is("CastLike") || node.Is("CenterCropPad")) return std::nullopt;
+  if (node.input(0).dtype() == DType::kBFloat16) return lack;
+  if (!has_other_types && std::ranges::count(names, "double") == 0) return std::nullopt;
+  return RuleFault(lack + ", and the nodes of its definition may have none", Severity::kWarning);
 }
 
 // Lacking a kernel, ONNX Runtime expands the definition, in its form for opset 13.
-Detail HalfSoftmax(Node node, const Survey& /*unused*/) {
+Detail HalfSoftmax(Node node) {
   return DetailIf(node.opset() >= 18 && node.input(0).dtype() == DType::kFloat16,
                   "it is float16, at opset 18 or later");
 }
 
-Detail RacingScatter(Node node, const Survey& /*unused*/) {
+Detail RacingScatter(Node node) {
   return DetailIf(node.GetString("reduction", "none") != "none",
                   "on several threads, updates to one place can be lost; run it on one thread");
 }
 
-Detail MayReverseNothing(Node node, const Survey& /*unused*/) {
+Detail MayReverseNothing(Node node) {
   const Node maker = node.input(1).producer();
   const std::optional<Ints> lengths = node.input(1).ints();
   const bool is_guarded = (maker.Is("Where") && maker.input(1).number() == 1.0) ||
@@ -49,39 +61,30 @@ Detail MayReverseNothing(Node node, const Survey& /*unused*/) {
                   "a sequence of length 0 is left unwritten, not copied");
 }
 
-bool HasKernelTable(const Target& target) { return Kernels(target.version()).is_tabulated(); }
-
 }  // namespace
 
-void AddKernelRules(Rules& rules) {
-  AddRule(rules,
-          {.id = "racing-scatter",
-           .title = "ScatterND with a reduction, which may lose updates",
-           .op_types = {"ScatterND"},
-           .check_node = RacingScatter},
-          {{OnOnnxRuntime, kOnnxRuntimeRun, "", Severity::kWarning}});
-  AddRule(rules,
-          {.id = "empty-reversal",
-           .title = "ReverseSequence whose lengths may be 0",
-           .op_types = {"ReverseSequence"},
-           .check_node = MayReverseNothing},
-          {{[](const Target& t) { return t.IsOnnxRuntime() && t.version() < Version{1, 28}; },
-            "measured in ONNX Runtime 1.16 to 1.32", "", Severity::kMisread},
-           AsWarning({OnTensorRT, "ONNX Runtime, which the result is compared with"})});
-  AddRule(rules,
-          {.id = "missing-kernel",
-           .title = "operator without a kernel for its types or opset",
-           .check_node = MissingKernel},
-          {{OnOnnxRuntime, "each release's own kernel registry",
-            "Could not find an implementation for; Failed to find kernel for", Severity::kRefused,
-            HasKernelTable}});
-  AddRule(rules,
-          {.id = "half-softmax",
-           .title = "Softmax that is expanded wrongly",
-           .op_types = {"Softmax"},
-           .check_node = HalfSoftmax},
-          {{OnOldOnnxRuntime, kOldOnnxRuntimeRun,
-            "Unrecognized attribute: axes for operator ReduceMax"}});
+RuleDefs KernelRules() {
+  using enum Severity;
+  return {
+      {"racing-scatter",
+       "ScatterND with a reduction, which may lose updates",
+       {"ScatterND"},
+       RacingScatter},
+      {rules::kEmptyReversal,
+       "ReverseSequence whose lengths may be 0",
+       {"ReverseSequence"},
+       MayReverseNothing},
+      {rules::kMissingKernel,
+       "operator without a kernel for its types or opset",
+       {},
+       MissingKernel,
+       kRefused},
+      {rules::kReferenceKernel,
+       "operator that ONNX Runtime cannot run for comparison",
+       {},
+       MissingKernel},
+      {rules::kHalfSoftmax, "Softmax that is expanded wrongly", {"Softmax"}, HalfSoftmax},
+  };
 }
 
 }  // namespace onnxmend

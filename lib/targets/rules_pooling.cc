@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "lib/targets/rule.h"
+#include "lib/targets/rules.h"
 
 namespace onnxmend {
 namespace {
@@ -57,17 +57,14 @@ std::vector<Slide> CeilModeSlides(Node pool) {
   return slides;
 }
 
-Detail Dilated(Node pool, const Survey& /*unused*/) {
-  return DetailIf(std::ranges::any_of(pool.GetInts("dilations"), [](int64_t d) { return d != 1; }),
-                  "it has dilations");
-}
+Detail Dilated(Node pool) { return DetailIf(IsDilated(pool), "it has dilations"); }
 
-Detail HasIndices(Node pool, const Survey& /*unused*/) {
+Detail HasIndices(Node pool) {
   return DetailIf(pool.num_outputs() > 1, "it has an Indices output");
 }
 
 // ONNX Runtime infers shapes by the old formula, and stops where that contradicts another operand.
-Detail InferenceConflicts(Node pool, const Survey& /*unused*/) {
+Detail InferenceConflicts(Node pool) {
   const Value y = pool.output();
   if (pool.opset() >= 22) return std::nullopt;
   for (const Slide& slide : CeilModeSlides(pool)) {
@@ -92,14 +89,19 @@ Detail InferenceConflicts(Node pool, const Survey& /*unused*/) {
   return std::nullopt;
 }
 
-Detail LastWindow(Node pool, const Survey& survey) {
-  if (pool.opset() >= 22 && survey.target.IsOnnxRuntime()) return std::nullopt;
+Detail LastWindow(Node pool) {
   return DetailIf(std::ranges::any_of(CeilModeSlides(pool), &Slide::MayStartInPadding),
                   "its last window may start in the padding, where only some runtimes drop it");
 }
 
-Detail UnlikePyTorch(Node pool, const Survey& survey) {
-  if (survey.options.Assumes("pytorch-pooling") || survey.model.producer_name() != "pytorch")
+Detail OverhangingWindow(Node pool) {
+  return DetailIf(pool.GetInt("count_include_pad", 0) != 0 &&
+                      std::ranges::any_of(CeilModeSlides(pool), &Slide::MayOverhang),
+                  "its last window may end beyond the padding, which only some runtimes count");
+}
+
+Detail UnlikePyTorch(Node pool, const RuleContext& context) {
+  if (context.options.Assumes("pytorch-pooling") || context.model.producer_name() != "pytorch")
     return std::nullopt;
   const std::vector<Slide> slides = CeilModeSlides(pool);
   if (pool.FindAttribute("count_include_pad")) {
@@ -125,41 +127,31 @@ Detail UnlikePyTorch(Node pool, const Survey& survey) {
 
 }  // namespace
 
-void AddPoolingRules(Rules& rules) {
-  const std::vector<std::string_view> pools = {"AveragePool", "LpPool", "MaxPool"};
-  rules.push_back({.id = "dilated-pool",
-                   .title = "pool with dilations",
-                   .message = "This version of TensorRT does not support dilations other than 1",
-                   .source = "onnx-tensorrt, importerUtils.cpp",
-                   .applies = OnTensorRT,
-                   .op_types = pools,
-                   .check_node = Dilated});
-  rules.push_back({.id = "max-pool-indices",
-                   .title = "MaxPool with indices",
-                   .source = "onnx-tensorrt, onnxOpImporters.cpp",
-                   .applies = OnTensorRT,
-                   .op_types = {"MaxPool"},
-                   .check_node = HasIndices});
-  rules.push_back({.id = "ceil-mode-inference",
-                   .title = "pool whose size is inferred wrongly",
-                   .message = "[ShapeInferenceError] Incompatible dimensions",
-                   .source = "measured in ONNX Runtime 1.26",
-                   .applies = OnOnnxRuntime,
-                   .op_types = pools,
-                   .check_node = InferenceConflicts});
-  rules.push_back({.id = "ceil-mode-last-window",
-                   .title = "pool whose last window runtimes disagree on",
-                   .severity = Severity::kWarning,
-                   .source = "measured with ONNX 1.22 and ONNX Runtime 1.26",
-                   .op_types = pools,
-                   .check_node = LastWindow});
-  rules.push_back({.id = "pytorch-pooling",
-                   .title = "average with ceil_mode that may differ from PyTorch's",
-                   .severity = Severity::kWarning,
-                   .source = "measured with torch 1.13 and ONNX Runtime 1.26",
-                   .op_types = {"AveragePool"},
-                   .check_node = UnlikePyTorch,
-                   .about_the_export = true});
+RuleDefs PoolingRules() {
+  using enum Severity;
+  const std::vector<std::string> pools = {"AveragePool", "LpPool", "MaxPool"};
+  return {
+      {rules::kDilatedPool, "pool with dilations", pools, Dilated},
+      {rules::kMaxPoolIndices, "MaxPool with indices", {"MaxPool"}, HasIndices},
+      {rules::kCeilModeInference, "pool whose size is inferred wrongly", pools, InferenceConflicts},
+      {rules::kCeilModeLastWindow, "pool whose last window runtimes disagree on", pools, LastWindow,
+       kWarning, "", kMeasured},
+      {rules::kCeilModeDivisor,
+       "average whose last divisor runtimes disagree on",
+       {"AveragePool"},
+       OverhangingWindow,
+       kWarning,
+       "",
+       kMeasured},
+      {"pytorch-pooling",
+       "average with ceil_mode that may differ from PyTorch's",
+       {"AveragePool"},
+       UnlikePyTorch,
+       kWarning,
+       "",
+       "measured with torch 1.13 and ONNX Runtime 1.26",
+       /*about_the_export=*/true},
+  };
 }
 
 }  // namespace onnxmend

@@ -7,23 +7,23 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
-#include "lib/targets/runtime_rules.h"
+#include "lib/targets/rules.h"
 
 namespace onnxmend {
 namespace {
 
-constexpr int kLargestK = 3840;
-
-Detail LargeK(Node node, const Survey& /*unused*/) {
+Detail LargeK(Node node, const RuleContext& context) {
+  const int64_t most = context.target.LimitOf(TargetLimit::kTopK).value_or(INT64_MAX);
   const double k = node.input(1).number().value_or(static_cast<double>(node.GetInt("k", 0)));
-  return DetailIf(k > kLargestK, fmt::format("its K is {}, and a smaller one changes results", k));
+  return DetailIf(k > static_cast<double>(most),
+                  fmt::format("its K is {}, and one of at most {} changes results", k, most));
 }
 
-Detail AsksForNoOrder(Node node, const Survey& /*unused*/) {
+Detail AsksForNoOrder(Node node) {
   return DetailIf(node.GetInt("sorted", 1) == 0, "it asks for no order");
 }
 
-Detail MoreIndicesThanData(Node node, const Survey& /*unused*/) {
+Detail MoreIndicesThanData(Node node) {
   const Value data = node.input(0);
   const Value indices = node.input(1);
   if (node.GetString("reduction", "none") != "none" || !data.rank() ||
@@ -38,22 +38,22 @@ Detail MoreIndicesThanData(Node node, const Survey& /*unused*/) {
   return std::nullopt;
 }
 
-Detail ResizeCoordinates(Node node, const Survey& /*unused*/) {
+Detail ResizeCoordinates(Node node) {
   const std::string mode = node.GetString("coordinate_transformation_mode", "");
   return DetailIf(mode == "tf_crop_and_resize" || mode == "half_pixel_symmetric",
                   "its coordinates are " + mode);
 }
 
-Detail Antialiased(Node node, const Survey& /*unused*/) {
+Detail Antialiased(Node node) {
   return DetailIf(node.GetInt("antialias", 0) != 0, "it filters with antialias");
 }
 
-Detail KeepsAspect(Node node, const Survey& /*unused*/) {
+Detail KeepsAspect(Node node) {
   const std::string policy = node.GetString("keep_aspect_ratio_policy", "stretch");
   return DetailIf(policy != "stretch", "its aspect ratio policy is " + policy);
 }
 
-Detail InterpolatesOuterAxis(Node node, const Survey& /*unused*/) {
+Detail InterpolatesOuterAxis(Node node) {
   const std::string mode = node.GetString("mode", "nearest");
   const Value x = node.input(0);
   if (mode == "nearest" || !x.rank() || x.rank() != node.output().rank()) return std::nullopt;
@@ -70,21 +70,22 @@ Detail InterpolatesOuterAxis(Node node, const Survey& /*unused*/) {
   return std::nullopt;
 }
 
-Detail Wraps(Node node, const Survey& /*unused*/) {
+Detail Wraps(Node node) {
   return DetailIf(node.GetString("mode", "") == "wrap", "its mode is wrap");
 }
 
-Detail Volumetric(Node node, const Survey& /*unused*/) {
+Detail Volumetric(Node node) {
   return DetailIf(node.input(0).rank().value_or(4) != 4, "its input does not have four axes");
 }
 
-Detail EinsumFeatures(Node node, const Survey& survey) {
+Detail EinsumFeatures(Node node, const RuleContext& context) {
   const std::string equation = absl::StrReplaceAll(node.GetString("equation", ""), {{" ", ""}});
   if (std::ranges::any_of(equation, [](unsigned char c) { return std::isupper(c) != 0; }))
     return "it has upper-case labels";
-  if (survey.target.IsTensorRTBefore({10, 0}) && equation.find('.') != std::string::npos)
+  if (context.target.Has(TargetTrait::kEinsumWithoutEllipsis) &&
+      equation.find('.') != std::string::npos)
     return "it has an ellipsis";
-  if (!survey.target.IsTensorRTBefore({10, 12})) return std::nullopt;
+  if (!context.target.Has(TargetTrait::kEinsumWithoutDiagonals)) return std::nullopt;
 
   const std::vector<std::string> terms =
       absl::StrSplit(equation.substr(0, equation.find('-')), ',');
@@ -105,10 +106,9 @@ Detail EinsumFeatures(Node node, const Survey& survey) {
   return std::nullopt;
 }
 
-Detail IntegerPower(Node node, const Survey& survey) {
+Detail IntegerPower(Node node) {
   if (IsInteger(node.input(0).dtype())) return "its base is an integer";
-  return DetailIf(IsInteger(node.input(1).dtype()) && survey.target.IsTensorRTBefore({10, 8}),
-                  "its exponent is an integer");
+  return DetailIf(IsInteger(node.input(1).dtype()), "its exponent is an integer");
 }
 
 template <typename T>
@@ -118,7 +118,7 @@ bool HalvesDiffer(Node node, std::string_view name) {
   return !std::equal(list.begin(), middle, middle, list.end());
 }
 
-Detail UnevenDirections(Node node, const Survey& /*unused*/) {
+Detail UnevenDirections(Node node) {
   return DetailIf(node.GetString("direction", "") == "bidirectional" &&
                       (HalvesDiffer<std::string>(node, "activations") ||
                        HalvesDiffer<float>(node, "activation_alpha") ||
@@ -126,31 +126,33 @@ Detail UnevenDirections(Node node, const Survey& /*unused*/) {
                   "its two directions have different activations");
 }
 
-Detail CoupledGates(Node node, const Survey& /*unused*/) {
+Detail CoupledGates(Node node) {
   return DetailIf(node.GetInt("input_forget", 0) != 0, "it couples its input and forget gates");
 }
 
-Detail HasStatistics(Node node, const Survey& /*unused*/) {
+Detail HasStatistics(Node node) {
   return DetailIf(node.output(1) || node.output(2), "it also returns its statistics");
 }
 
-Detail Trains(Node node, const Survey& /*unused*/) {
+Detail Trains(Node node) {
   const bool trains = node.Is("Dropout") ? node.input(2).number() == 1.0
                                          : node.GetInt("training_mode", 0) != 0 || node.output(1);
   return DetailIf(trains, "it is in training mode; call eval() before exporting");
 }
 
-Detail NeedsStaticSize(Node node, const Survey& /*unused*/) {
+Detail NeedsStaticSize(Node node) {
   const Value x = node.input(0);
   if (!x.rank() || x.static_shape()) return std::nullopt;
   if (node.Is("EyeLike")) return "its input's shape is not static";
   const int64_t axis = node.GetInt("axis", node.opset() < 13 ? 1 : -1);
   if (axis < -*x.rank() || axis >= x.rank()) return std::nullopt;
-  return DetailIf(!(*x.shape())[axis < 0 ? axis + *x.rank() : axis].constant(),
+  // Before opset 13, it joins this axis and all after it.
+  const auto first = x.shape()->begin() + (axis < 0 ? axis + *x.rank() : axis);
+  return DetailIf(!Product({first, node.opset() < 13 ? x.shape()->end() : first + 1}).constant(),
                   "the length of its axis is not static");
 }
 
-Detail ExoticConstant(Node node, const Survey& /*unused*/) {
+Detail ExoticConstant(Node node) {
   for (const std::string_view name : {"sparse_value", "value_string", "value_strings"}) {
     if (node.FindAttribute(name)) return fmt::format("it has a {}", name);
   }
@@ -158,14 +160,17 @@ Detail ExoticConstant(Node node, const Survey& /*unused*/) {
 }
 
 // What the release that brought the operator leaves out.
-Detail PartlySupported(Node node, const Survey& survey) {
-  if (!survey.target.Supports(node.op_type())) return std::nullopt;
+Detail PartlySupported(Node node, const RuleContext& context) {
+  if (!context.target.Supports(node.op_type())) return std::nullopt;
   const Value x = node.input(0);
   if (node.Is("Attention")) {
-    return DetailIf(x.rank().value_or(4) != 4 || node.input(4) || node.input(5) || node.output(1) ||
-                        node.output(2) || node.output(3) || node.GetFloat("softcap", 0) != 0 ||
-                        node.FindAttribute("softmax_precision"),
-                    "it needs four axes, and no cache, softcap or softmax precision");
+    const bool has_window =
+        node.GetInt("left_window_size", -1) >= 0 || node.GetInt("right_window_size", -1) >= 0;
+    const bool has_cache = node.input(4) || node.input(5) || node.input(6);
+    const bool has_extras = node.output(1) || node.output(2) || node.output(3);
+    return DetailIf(x.rank().value_or(4) != 4 || has_window || has_cache || has_extras ||
+                        node.GetFloat("softcap", 0) != 0 || node.FindAttribute("softmax_precision"),
+                    "it needs four axes, and no window, cache, softcap or softmax precision");
   }
   if (node.Is("DeformConv")) {
     return DetailIf(x.rank() > 4 || HalvesDiffer<int64_t>(node, "pads"),
@@ -176,73 +181,68 @@ Detail PartlySupported(Node node, const Survey& survey) {
                   "it needs a real signal of floats");
 }
 
-void Add(Rules& rules, std::string_view id, std::string_view title,
-         std::vector<std::string_view> op_types, Detail (*check)(Node, const Survey&),
-         std::initializer_list<Reaction> reactions) {
-  AddRule(rules, {.id = id, .title = title, .op_types = std::move(op_types), .check_node = check},
-          reactions);
-}
-
-void AddResizeRules(Rules& rules) {
-  Add(rules, "resize-coordinates", "Resize in coordinates that the target lacks", {"Resize"},
-      ResizeCoordinates,
-      {ParserRefuses("TensorRT only supports half_pixel, pytorch_half_pixel, tf_half_pixel_for_nn, "
-                     "asymmetric and align_corners transformation modes"),
-       OpenVINORefuses("this type of coordinate transformation mode is not supported")});
-  Add(rules, "resize-antialias", "Resize with antialiasing", {"Resize"}, Antialiased,
-      {ParserRefuses("Antialiasing is not supported currently"), OpenVINOMisreads()});
-  Add(rules, "resize-aspect", "Resize that keeps the aspect ratio", {"Resize"}, KeepsAspect,
-      {ParserRefuses("Only `stretch` is supported currently as `keep_aspect_ratio_policy`"),
-       OpenVINOMisreads()});
-  Add(rules, "resize-outer-axes", "Resize that interpolates an outer axis", {"Resize", "Upsample"},
-      InterpolatesOuterAxis,
-      {ParserRefuses("only supports linear resizing on the outermost 3 dimensions")});
+Detail ScatterReduces(Node node) {
+  const std::optional<std::string> reduction = node.Get<std::string>("reduction");
+  return DetailIf(reduction.has_value(),
+                  fmt::format("its reduction is '{}'", reduction.value_or("")));
 }
 
 }  // namespace
 
-void AddRestrictionRules(Rules& rules) {
-  AddResizeRules(rules);
-  Add(rules, "large-k", "TopK of more than 3840", {"TopK"}, LargeK,
-      {{OnTensorRT, kHeader, "K exceeds the maximum value allowed (3840)"}});
-  Add(rules, "unsorted-top-k", "TopK that is not sorted", {"TopK"}, AsksForNoOrder,
-      {{OnTensorRT, kOperatorList}});
-  Add(rules, "scatter-extent", "scatter with more indices than data",
-      {"Scatter", "ScatterElements"}, MoreIndicesThanData,
-      {ParserRefuses("Indices dimensions must be less than data dimensions")});
-  Add(rules, "wrap-padding", "Pad that wraps around", {"Pad"}, Wraps,
-      {{OnTensorRTBefore<10, 0>, kParser}, OpenVINORefuses("Unsupported padding mode: [wrap]")});
-  Add(rules, "grid-sample-rank", "GridSample of a volume", {"GridSample"}, Volumetric,
-      {{OnTensorRTBefore<11, 2>, kOperatorList},
-       OpenVINORefuses("The supported shape of the input data tensor is 4D")});
-  Add(rules, "einsum-equation", "Einsum whose equation the target cannot read", {"Einsum"},
-      EinsumFeatures, {ParserRefuses("Invalid character(s) in Einsum equation")});
-  Add(rules, "integer-power", "Pow of integers", {"Pow"}, IntegerPower,
-      {{OnTensorRTBefore<10, 12>, "onnx-tensorrt, docs/Changelog.md"}});
-  Add(rules, "recurrent-activations", "recurrent layer whose directions differ",
-      {"GRU", "LSTM", "RNN"}, UnevenDirections,
-      {ParserRefuses("does not currently support cases where activations for the reverse pass")});
-  Add(rules, "coupled-gates", "LSTM with input_forget", {"LSTM"}, CoupledGates,
-      {ParserRefuses("Coupled input/forget is unsupported in the LSTM converter")});
-  Add(rules, "normalization-outputs", "LayerNormalization with further outputs",
-      {"LayerNormalization"}, HasStatistics,
-      {ParserRefuses("doesn't support mode than 1 outputs for LayerNormalization nodes"),
-       UntilFixed(
-           OpenVINORefuses("LayerNormalization expects 1 output tensor to be used in a model"))});
-  Add(rules, "training-mode", "operator in training mode", {"BatchNormalization", "Dropout"},
-      Trains,
-      {ParserRefuses("does not support training_mode == 1 in BatchNormalization"),
-       UntilFixed(OpenVINORefuses("Training mode of BatchNormalization is not supported"))});
-  Add(rules, "static-size", "EyeLike or Hardmax of a dynamic size", {"EyeLike", "Hardmax"},
-      NeedsStaticSize, {{OnTensorRT, kOperatorList}});
-  Add(rules, "exotic-constant", "Constant that is sparse or a string", {"Constant"}, ExoticConstant,
-      {ParserRefuses(
-          "does not support the sparse_value, value_string and value_strings attributes")});
-  Add(rules, "partly-supported", "Attention, DeformConv or STFT in a form that the target lacks",
-      {"Attention", "DeformConv", "STFT"}, PartlySupported,
-      {{OnTensorRTFrom<10, 1>, kOperatorList,
-        "Setting softcap is not supported in TensorRT Attention", Severity::kRefused,
-        OnTensorRTBefore<10, 16>}});
+RuleDefs RestrictionRules() {
+  using enum Severity;
+  return {
+      {rules::kResizeCoordinates,
+       "Resize in coordinates that the target lacks",
+       {"Resize"},
+       ResizeCoordinates},
+      {rules::kResizeAntialias, "Resize with antialiasing", {"Resize"}, Antialiased},
+      {rules::kResizeAspect, "Resize that keeps the aspect ratio", {"Resize"}, KeepsAspect},
+      {rules::kResizeOuterAxes,
+       "Resize that interpolates an outer axis",
+       {"Resize", "Upsample"},
+       InterpolatesOuterAxis},
+      {"large-k", "TopK of too many", {"TopK"}, LargeK, kRefused},
+      {rules::kUnsortedTopK, "TopK that is not sorted", {"TopK"}, AsksForNoOrder},
+      {rules::kScatterExtent,
+       "scatter with more indices than data",
+       {"Scatter", "ScatterElements"},
+       MoreIndicesThanData},
+      {rules::kIgnoredReduction,
+       "scatter whose reduction is ignored",
+       {"ScatterElements", "ScatterND"},
+       ScatterReduces},
+      {rules::kRefusedReduction, "ScatterND with a reduction", {"ScatterND"}, ScatterReduces},
+      {rules::kWrapPadding, "Pad that wraps around", {"Pad"}, Wraps},
+      {rules::kGridSampleRank, "GridSample of a volume", {"GridSample"}, Volumetric},
+      {rules::kEinsumEquation,
+       "Einsum whose equation the target cannot read",
+       {"Einsum"},
+       EinsumFeatures},
+      {rules::kIntegerPower, "Pow of integers", {"Pow"}, IntegerPower},
+      {rules::kRecurrentActivations,
+       "recurrent layer whose directions differ",
+       {"GRU", "LSTM", "RNN"},
+       UnevenDirections},
+      {"coupled-gates", "LSTM with input_forget", {"LSTM"}, CoupledGates},
+      {rules::kNormalizationOutputs,
+       "LayerNormalization with further outputs",
+       {"LayerNormalization"},
+       HasStatistics},
+      {rules::kTrainingMode,
+       "operator in training mode",
+       {"BatchNormalization", "Dropout"},
+       Trains},
+      {rules::kStaticSize,
+       "EyeLike or Hardmax of a dynamic size",
+       {"EyeLike", "Hardmax"},
+       NeedsStaticSize},
+      {"exotic-constant", "Constant that is sparse or a string", {"Constant"}, ExoticConstant},
+      {rules::kPartlySupported,
+       "Attention, DeformConv or STFT in a form that the target lacks",
+       {"Attention", "DeformConv", "STFT"},
+       PartlySupported},
+  };
 }
 
 }  // namespace onnxmend

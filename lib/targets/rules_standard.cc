@@ -4,25 +4,36 @@
 #include <fmt/format.h>
 
 #include "lib/ir/storage.h"
-#include "lib/schema/schema.h"
-#include "lib/targets/capabilities.h"
-#include "lib/targets/foreign.h"
-#include "lib/targets/runtime_rules.h"
+#include "lib/ops/catalog.h"
+#include "lib/profiles/profile.h"
+#include "lib/targets/rules.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
 
 // Exporters write the arguments of foreign nodes in ways that are wrong by themselves.
-bool OnlyServesForeign(Node node, const Survey& survey) {
+bool OnlyServesForeign(Node node, const RuleContext& context) {
   const std::vector<Use> uses = node.output().uses();
   return !uses.empty() &&
-         std::ranges::all_of(uses, [&](Use use) { return IsForeign(use.node, survey); });
+         std::ranges::all_of(uses, [&](Use use) { return IsForeign(use.node, context); });
 }
 
-Detail Malformed(Node node, const Survey& survey) {
-  if (!node.schema() || node.impl()->well_formed || OnlyServesForeign(node, survey))
-    return std::nullopt;
-  return FindSignatureError(node, *node.schema())
+// A foreign operator's signature binds only where the target runs it. Elsewhere its lowering
+// decides.
+const Schema* BindingSignature(Node node, const Target& target) {
+  if (node.schema() || !SignatureOf(node)) return node.schema();
+  if (!target.Supports(OperatorKey(node))) return nullptr;
+  const Schema* of_release = FindContributedSchema(node.op_type(), target.profile().contributed);
+  return node.domain() == kContributedDomain && of_release ? of_release : SignatureOf(node);
+}
+
+Detail Malformed(Node node, const RuleContext& context) {
+  const Schema* schema = BindingSignature(node, context.target);
+  if (!schema || node.impl()->well_formed) return std::nullopt;
+  if (!node.schema()) return FindSignatureError(node, *schema);
+  if (OnlyServesForeign(node, context)) return std::nullopt;
+  return FindSignatureError(node, *schema)
       .value_or("its subgraph has too many or too few inputs or outputs");
 }
 
@@ -47,64 +58,21 @@ Detail FindClash(Node node) {
   return std::nullopt;
 }
 
-Detail IllTyped(Node node, const Survey& /*unused*/) {
-  if (!node.impl()->well_formed) return std::nullopt;
-  const Detail error = FindTypeError(node, *node.schema());
+Detail IllTyped(Node node, const RuleContext& context) {
+  const Schema* schema = BindingSignature(node, context.target);
+  if (!schema || !FitsItsSignature(node)) return std::nullopt;
+  const Detail error = FindTypeError(node, *schema);
   return error ? error : FindClash(node);
 }
 
-Detail Impossible(Node node, const Survey& /*unused*/) {
+Detail Impossible(Node node) {
   // In a subgraph it may never be reached.
   return DetailIf(!node.impl()->failure.empty() && !node.graph().parent(), node.impl()->failure);
 }
 
-// OpenVINO sees through a sequence that is only built, and read at constant positions.
-bool IsOnlyIndexed(Value sequence) {
-  const Node maker = sequence.producer();
-  return (maker.Is("SequenceConstruct") ||
-          (maker.Is("SplitToSequence") && maker.input(0).static_shape())) &&
-         !sequence.is_output() && std::ranges::all_of(sequence.uses(), [](Use use) {
-           return use.node.Is("SequenceAt") && use.node.input(1).is_literal();
-         });
-}
-
-Detail Unsupported(Node node, const Survey& survey) {
-  const Target& target = survey.target;
-  if (!node.schema()) return std::nullopt;
-  // ONNX Runtime has the operators for classical machine learning, and none of the previews.
-  const bool is_there = node.domain().empty()
-                            ? target.Supports(node.op_type())
-                            : target.IsOnnxRuntime() && node.domain() == "ai.onnx.ml";
-  if (is_there ||
-      (OnOpenVINO(target) && IsOnlyIndexed(node.Is("SequenceAt") ? node.input(0) : node.output())))
-    return std::nullopt;
-  return fmt::format("{} has no {}", target.name(), node.op_type());
-}
-
-Detail HasFunctions(const Survey& survey) {
-  return DetailIf(survey.model.has_functions() && !TakesFunctions(survey.target),
-                  "the model has local functions");
-}
-
-Detail OpsetOutOfRange(const Survey& survey) {
-  const int opset = survey.model.opset();
-  const Target& target = survey.target;
-  return DetailIf(opset != 0 && (opset < target.min_opset() || opset > target.max_opset()),
-                  fmt::format("the model has opset {}; {} reads {} to {}", opset, target.name(),
-                              target.min_opset(), target.max_opset()));
-}
-
-// ONNX Runtime loads an older model if it has kernels for its nodes, which is another rule's
-// matter.
-template <bool kIsOlder>
-Detail OpsetBeyondOnnxRuntime(const Survey& survey) {
-  const bool is_older = survey.model.opset() < survey.target.min_opset();
-  return is_older == kIsOlder ? OpsetOutOfRange(survey) : std::nullopt;
-}
-
-Detail UnknownOpset(const Survey& survey) {
+Detail UnknownOpset(const RuleContext& context) {
   return DetailIf(
-      IsBeyondKnownOpsets(survey.model),
+      IsBeyondKnownOpsets(context.model),
       fmt::format("this onnxmend knows opsets up to {0}, so it leaves the model as it is "
                   "and checks none of its operators; export at opset {0} or earlier, or "
                   "update onnxmend",
@@ -112,7 +80,7 @@ Detail UnknownOpset(const Survey& survey) {
 }
 
 // Until opset 18, a Split without sizes gave equal parts. Stamping a model with 18 breaks that.
-Detail UncountedSplit(Node node, const Survey& /*unused*/) {
+Detail UncountedSplit(Node node) {
   const bool has_count = node.FindAttribute("num_outputs") != nullptr;
   if (node.opset() < 18) return std::nullopt;
   if (node.input(1)) return DetailIf(has_count, "it has both sizes and num_outputs");
@@ -121,88 +89,94 @@ Detail UncountedSplit(Node node, const Survey& /*unused*/) {
                   "its num_outputs is not the number of its outputs");
 }
 
-Detail MachineLearningOpset(const Survey& survey) {
-  const int opset = survey.model.opset("ai.onnx.ml");
-  return DetailIf(opset > 3, fmt::format("the model has opset {} of ai.onnx.ml", opset));
+// The opset that brought this form of the node's operator, if that is later than the operator.
+int FirstOpsetOfForm(Node node) {
+  auto if_computed = [&](int input, int opset) {
+    return node.input(input) && !node.input(input).constant() ? opset : 0;
+  };
+  auto is_sequence = [](Value value) { return value.facts().kind == ValueKind::kSequence; };
+  const std::string_view op = node.op_type();
+  if (op == "ReduceSum" || op == "Squeeze" || op == "Unsqueeze") return if_computed(1, 13);
+  if (op.starts_with("Reduce")) return if_computed(1, 18);
+  // Opset 10 takes a tensor, but no negative axes in it.
+  if (op == "Slice") return if_computed(3, 11);
+  if (op == "DFT") return if_computed(2, 20);
+  if (op == "Pad") return node.GetString("mode", "") == "wrap" ? 19 : if_computed(3, 18);
+  if (op == "GridSample") return node.input(0).rank().value_or(4) == 4 ? 0 : 20;
+  if (op == "If" || op == "Loop") return std::ranges::any_of(node.outputs(), is_sequence) ? 13 : 0;
+  if (op == "RoiAlign")
+    return node.GetString("coordinate_transformation_mode", "half_pixel") == "half_pixel" ? 16 : 0;
+  if (op == "ScatterElements" || op == "ScatterND") {
+    const std::string reduction = node.GetString("reduction", "none");
+    return reduction == "min" || reduction == "max" ? 18 : reduction == "none" ? 0 : 16;
+  }
+  if (op == "AveragePool" || op == "LpPool") return !IsDilated(node) ? 0 : op == "LpPool" ? 18 : 19;
+  return 0;
 }
 
-Detail IrVersionTooNew(const Survey& survey) {
-  return DetailIf(
-      survey.model.ir_version() > MaxIrVersion(survey.target),
-      fmt::format("the model has IR version {}; {} reads up to {}", survey.model.ir_version(),
-                  survey.target.name(), MaxIrVersion(survey.target)));
+// Converting the opset knows a form for most of these, and a repair a better one for some.
+Detail TooNew(Node node, const RuleContext& context) {
+  const int highest = context.options.highest_opset();
+  if (!node.impl()->well_formed || !node.domain().empty()) return std::nullopt;
+  // Its form before opset 21 is withdrawn.
+  if (node.Is("GroupNormalization") && highest < 21) return "it needs opset 21";
+  if (node.opset() <= highest) return std::nullopt;
+  if (!FindSchema(node.op_type(), highest))
+    return fmt::format("opset {} has no {}", highest, node.op_type());
+  const int first = FirstOpsetOfForm(node);
+  return DetailIf(highest < first && first <= node.opset(),
+                  fmt::format("in this form it needs opset {}", first));
 }
 
 }  // namespace
 
-void AddStandardRules(Rules& rules) {
-  const std::string_view standard = "the ONNX standard";
-  rules.push_back({.id = "malformed-node",
-                   .title = "node that does not fit its operator",
-                   .message = "This is an invalid model",
-                   .source = standard,
-                   .check_node = Malformed});
-  rules.push_back({.id = "wrong-type",
-                   .title = "input of a type that the operator does not take",
-                   .message = "Type Error: Type parameter (T) of Optype ... bound to different "
-                              "types; Type Error: Type ... of input parameter ... is invalid",
-                   .source = standard,
-                   .check_node = IllTyped});
-  rules.push_back({.id = "impossible-shape",
-                   .title = "node that cannot run on any input",
-                   .message = "[ShapeInferenceError]",
-                   .source = standard,
-                   .check_node = Impossible});
-  rules.push_back({.id = "split-count",
-                   .title = "Split that does not say how to split",
-                   .message = "Neither 'split' input nor 'num_outputs' attribute has been given",
-                   .source = standard,
-                   .op_types = {"Split"},
-                   .check_node = UncountedSplit});
-  rules.push_back({.id = "unknown-opset",
-                   .title = "opset that onnxmend does not know",
-                   .source = standard,
-                   .check_model = UnknownOpset});
-  const std::string_view no_plugin = "Plugin not found; could not find plugin";
-  const Reaction no_conversion = OpenVINORefuses(
-      "OpenVINO does not support the following ONNX operations; No conversion rule found for "
-      "operations");
-  AddRule(rules,
-          {.id = "unsupported-operator",
-           .title = "operator that the target lacks",
-           .check_node = Unsupported},
-          {{OnOnnxRuntime, kOnnxRuntimeRun, "is not a registered function/op"},
-           {OnTensorRT, kOperatorList, no_plugin, Severity::kRefused, OnTensorRTBefore<11, 5>},
-           no_conversion});
-  AddRule(
-      rules, {.id = "local-functions", .title = "local functions", .check_model = HasFunctions},
-      {{OnTensorRTBefore<10, 0>, "onnx-tensorrt, docs/Changelog.md", no_plugin}, no_conversion});
-  Rule opset = {.id = "opset",
-                .title = "opset that the target does not read",
-                .check_model = OpsetOutOfRange};
-  // TensorRT and OpenVINO read a newer opset by the old rules, and drop what those don't know.
-  AddRule(rules, opset, {{OnTensorRT, kOperatorList, "", Severity::kMisread}, OpenVINOMisreads()});
-  opset.check_model = OpsetBeyondOnnxRuntime<false>;
-  AddRule(rules, opset,
-          {{OnOnnxRuntime, "ONNX Runtime's compatibility table",
-            "official support for domain ai.onnx is till opset"}});
-  AddRule(
-      rules,
-      {.id = "old-opset", .title = "opset below 7", .check_model = OpsetBeyondOnnxRuntime<true>},
-      {AsWarning({OnOnnxRuntime, kOnnxRuntimeRun,
-                  "support for models stamped with opset version 7 or above"})});
-  AddRule(rules,
-          {.id = "ml-opset",
-           .title = "opset of ai.onnx.ml above 3",
-           .check_model = MachineLearningOpset},
-          {{OnOldOnnxRuntime, kOldOnnxRuntimeRun,
-            "official support for domain ai.onnx.ml is till opset"}});
-  rules.push_back({.id = "ir-version",
-                   .title = "IR version that the target does not read",
-                   .message = "Unsupported model IR version",
-                   .source = "ONNX Runtime's compatibility table",
-                   .applies = OnOnnxRuntime,
-                   .check_model = IrVersionTooNew});
+RuleDefs StandardRules() {
+  using enum Severity;
+  return {
+      {"malformed-node",
+       "node that does not fit its operator",
+       {},
+       Malformed,
+       kRefused,
+       "This is an invalid model",
+       kStandard},
+      {rules::kWrongType,
+       "input of a type that the operator does not take",
+       {},
+       IllTyped,
+       kRefused,
+       "Type Error: Type parameter (T) of Optype ... bound to different types; Type Error: Type "
+       "... of input parameter ... is invalid",
+       kStandard},
+      {"impossible-shape",
+       "node that cannot run on any input",
+       {},
+       Impossible,
+       kRefused,
+       "[ShapeInferenceError]",
+       kStandard},
+      {rules::kSplitCount,
+       "Split that does not say how to split",
+       {"Split"},
+       UncountedSplit,
+       kRefused,
+       "Neither 'split' input nor 'num_outputs' attribute has been given",
+       kStandard},
+      {"unknown-opset",
+       "opset that onnxmend does not know",
+       {},
+       UnknownOpset,
+       kRefused,
+       "",
+       kStandard},
+      {rules::kTooNew,
+       "node that the opset to be reached does not have",
+       {},
+       TooNew,
+       kWarning,
+       "",
+       kStandard},
+  };
 }
 
 }  // namespace onnxmend

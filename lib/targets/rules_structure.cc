@@ -5,11 +5,10 @@
 #include <fmt/format.h>
 
 #include "lib/ir/storage.h"
-#include "lib/opsets/convert.h"
-#include "lib/schema/schema.h"
 #include "lib/shapes/declarations.h"
-#include "lib/targets/rule.h"
+#include "lib/targets/rules.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
 namespace {
@@ -24,13 +23,13 @@ Detail Summary(const Faults& faults) {
   return fmt::format("{} (and {} more)", faults.front(), faults.size() - 1);
 }
 
-std::vector<GraphImpl*> GraphsOf(const Survey& survey) {
-  return AllGraphs(*survey.model.impl().graph);
+std::vector<GraphImpl*> GraphsOf(const RuleContext& context) {
+  return AllGraphs(*context.model.impl().graph);
 }
 
-Detail Unsorted(const Survey& survey) {
+Detail Unsorted(const RuleContext& context) {
   Faults faults;
-  for (const GraphImpl* graph : GraphsOf(survey)) {
+  for (const GraphImpl* graph : GraphsOf(context)) {
     if (graph->file_order.empty()) continue;
     faults.push_back(
         fmt::format("in graph '{}', a node stands above one that it reads", graph->name));
@@ -38,18 +37,18 @@ Detail Unsorted(const Survey& survey) {
   return Summary(faults);
 }
 
-Detail Unnamed(const Survey& survey) {
+Detail Unnamed(const RuleContext& context) {
   Faults faults;
-  for (const GraphImpl* graph : GraphsOf(survey)) {
+  for (const GraphImpl* graph : GraphsOf(context)) {
     if (!graph->name.empty()) continue;
     faults.emplace_back(graph->parent ? "a subgraph has no name" : "the main graph has no name");
   }
   return Summary(faults);
 }
 
-Detail SharedNodeNames(const Survey& survey) {
+Detail SharedNodeNames(const RuleContext& context) {
   Faults faults;
-  for (GraphImpl* graph : GraphsOf(survey)) {
+  for (GraphImpl* graph : GraphsOf(context)) {
     Names taken;
     for (Node node : Graph(graph).nodes()) {
       if (node.name().empty() || taken.insert(node.name()).second) continue;
@@ -85,31 +84,31 @@ void FindReassignments(Graph graph, Names& visible, Faults& faults) {
   for (std::string_view name : own) visible.erase(name);
 }
 
-Detail SharedValueNames(const Survey& survey) {
+Detail SharedValueNames(const RuleContext& context) {
   Names visible;
   Faults faults;
-  FindReassignments(survey.model.graph(), visible, faults);
+  FindReassignments(context.model.graph(), visible, faults);
   return Summary(faults);
 }
 
-// ONNX Runtime imports the domains that it knows by itself, and the others ask for no import.
-template <bool kIsFatal>
-Detail MissingImports(const Survey& survey) {
+// A runtime that asks for imports at all adds those of the domains that it knows by itself.
+Detail MissingImports(const RuleContext& context) {
   std::set<std::string_view> domains;
-  for (Node node : survey.model.graph().AllNodes()) domains.insert(node.domain());
-  for (const OpsetImport& import : survey.model.impl().imports)
+  for (Node node : context.model.graph().AllNodes()) domains.insert(node.domain());
+  for (const OpsetImport& import : context.model.impl().imports)
     domains.erase(IsDefaultDomain(import.domain) ? std::string_view() : import.domain);
   Faults faults;
+  Severity at_most = Severity::kInvalid;
   for (std::string_view domain : domains) {
-    const bool is_known = domain.empty() || domain == "ai.onnx.ml" || domain == "com.microsoft";
-    if (kIsFatal != (survey.target.IsOnnxRuntime() && !is_known)) continue;
+    if (!domain.empty() && domain != "ai.onnx.ml" && domain != "com.microsoft")
+      at_most = Severity::kRefused;
     faults.push_back(fmt::format("the model does not import the domain '{}'",
                                  domain.empty() ? "ai.onnx" : domain));
   }
-  return Summary(faults);
+  return faults.empty() ? Detail() : RuleFault(Summary(faults)->detail, at_most);
 }
 
-Detail IncompleteInterface(const Survey& survey) {
+Detail IncompleteInterface(const RuleContext& context) {
   Faults faults;
   auto look_at = [&](std::string_view role, std::string_view name, const DeclaredType& type) {
     if (type.kind == ValueKind::kUnknown) {
@@ -118,16 +117,16 @@ Detail IncompleteInterface(const Survey& survey) {
       faults.push_back(fmt::format("the {} '{}' has no shape, not even a rank", role, name));
     }
   };
-  const Graph graph = survey.model.graph();
+  const Graph graph = context.model.graph();
   for (Value input : graph.inputs()) look_at("input", input.name(), input.declared_type());
   for (int i = 0, count = static_cast<int>(graph.outputs().size()); i < count; ++i)
     look_at("output", graph.output_name(i), graph.output_type(i));
   return Summary(faults);
 }
 
-Detail WrongTypes(const Survey& survey) {
+Detail WrongTypes(const RuleContext& context) {
   Faults faults;
-  for (const auto& [declaration, value, binds] : AllDeclarations(survey.model)) {
+  for (const auto& [declaration, value, binds] : AllDeclarations(context.model)) {
     const DType declared = declaration->type.dtype;
     if (binds || declared == DType::kUnknown || value.dtype() == DType::kUnknown) continue;
     if (declared == value.dtype()) continue;
@@ -145,9 +144,9 @@ bool Contradicts(const std::vector<DeclaredType::Size>& declared, const Shape& s
   });
 }
 
-Detail WrongShapes(const Survey& survey) {
+Detail WrongShapes(const RuleContext& context) {
   Faults faults;
-  for (const auto& [declaration, value, binds] : AllDeclarations(survey.model)) {
+  for (const auto& [declaration, value, binds] : AllDeclarations(context.model)) {
     const DeclaredType& type = declaration->type;
     if (binds || type.kind != ValueKind::kTensor || value.facts().kind != type.kind) continue;
     if (!type.shape || !value.shape() || !Contradicts(*type.shape, *value.shape())) continue;
@@ -158,9 +157,9 @@ Detail WrongShapes(const Survey& survey) {
 }
 
 template <bool kIsShown>
-Detail OverusedNames(const Survey& survey) {
+Detail OverusedNames(const RuleContext& context) {
   Faults faults;
-  for (const auto& [name, witness] : FindOverusedNames(survey.model)) {
+  for (const auto& [name, witness] : FindOverusedNames(context.model)) {
     if (kIsShown != static_cast<bool>(witness)) continue;
     faults.push_back(witness ? fmt::format("'{}' names unequal sizes, such as one of '{}', {}",
                                            name, witness.name(), ToString(witness.facts()))
@@ -169,121 +168,137 @@ Detail OverusedNames(const Survey& survey) {
   return Summary(faults);
 }
 
-Detail WeightsAsInputs(const Survey& survey) {
-  const auto count = std::ranges::count_if(survey.model.graph().inputs(),
+Detail WeightsAsInputs(const RuleContext& context) {
+  const auto count = std::ranges::count_if(context.model.graph().inputs(),
                                            [](Value v) { return v.initializer().has_value(); });
-  return DetailIf(
-      count > 0 && survey.model.ir_version() >= 4,
-      fmt::format(
-          "a caller could override {} of the weights{}", count,
-          survey.target.IsOnnxRuntime() ? "; if none does, pass --assume frozen-weights" : ""));
+  return DetailIf(count > 0 && context.model.ir_version() >= 4,
+                  fmt::format("a caller could override {} of the weights{}", count,
+                              context.target.Has(TargetTrait::kOverridableWeights)
+                                  ? "; if none does, pass --assume frozen-weights"
+                                  : ""));
 }
 
-Detail OtherOpset(const Survey& survey) {
-  const int opset = survey.model.opset();
-  const int asked = survey.options.opset.value_or(opset);
+Detail OtherOpset(const RuleContext& context) {
+  const int opset = context.model.opset();
+  const int asked = context.options.opset.value_or(opset);
   return DetailIf(opset != asked, fmt::format("the model has opset {}, not {}", opset, asked));
 }
 
-Detail Unconvertible(Node node, const Survey& survey) {
-  if (!BarsConversion(node)) return std::nullopt;
-  return fmt::format("it holds the model at opset {}", survey.model.opset());
+Detail Unconvertible(Node node, const RuleContext& context) {
+  if (!node.impl()->bars_conversion) return std::nullopt;
+  return fmt::format("it holds the model at opset {}", context.model.opset());
 }
 
-Detail Withdrawn(Node node, const Survey& /*unused*/) {
+Detail Withdrawn(Node node) {
   if (!node.domain().empty() || !node.schema() || !node.schema()->deprecated) return std::nullopt;
   return fmt::format("opset {} no longer has {}", node.opset(), node.op_type());
 }
 
-constexpr std::string_view kChecker = "ONNX's checker";
-constexpr std::string_view kMeasured = "measured in ONNX Runtime 1.26";
-
-// For a fault that stops ONNX Runtime, and that the other targets are not known to mind.
-void AddFatalToOnnxRuntime(Rules& rules, Rule rule) {
-  rule.source = kMeasured;
-  rule.applies = OnOnnxRuntime;
-  rules.push_back(rule);
-  rule.severity = Severity::kInvalid;
-  rule.message = "";
-  rule.source = "the ONNX standard";
-  rule.applies = [](const Target& target) { return !target.IsOnnxRuntime(); };
-  rules.push_back(rule);
-}
-
-void AddInvalid(Rules& rules, Rule rule) {
-  rule.severity = Severity::kInvalid;
-  rule.source = kChecker;
-  rules.push_back(rule);
-}
-
 }  // namespace
 
-void AddStructureRules(Rules& rules) {
-  AddFatalToOnnxRuntime(rules, {.id = "duplicate-node-name",
-                                .title = "nodes that share a name",
-                                .message = "two nodes with same node name",
-                                .check_model = SharedNodeNames});
-  AddFatalToOnnxRuntime(rules, {.id = "duplicate-value-name",
-                                .title = "values that share a name",
-                                .message = "Duplicate definition of name",
-                                .check_model = SharedValueNames});
-  AddFatalToOnnxRuntime(rules, {.id = "declared-type",
-                                .title = "declared type that is not the computed one",
-                                .message = "does not match expected type",
-                                .check_model = WrongTypes});
-  Rule missing_import{.id = "missing-import",
-                      .title = "domain that is not imported",
-                      .message = "No opset import for domain",
-                      .source = kMeasured,
-                      .check_model = MissingImports<true>};
-  rules.push_back(missing_import);
-  missing_import.check_model = MissingImports<false>;
-  AddInvalid(rules, missing_import);
-  AddInvalid(rules, {.id = "unsorted-nodes",
-                     .title = "nodes out of order",
-                     .message = "Nodes in a graph must be topologically sorted",
-                     .check_model = Unsorted});
-  AddInvalid(rules, {.id = "unnamed-graph",
-                     .title = "graph without a name",
-                     .message = "Field 'name' of 'graph' is required to be non-empty",
-                     .check_model = Unnamed});
-  AddInvalid(rules, {.id = "incomplete-interface",
-                     .title = "input or output without a type or rank",
-                     .message = "Field 'shape' of 'type' is required but missing",
-                     .check_model = IncompleteInterface});
-  AddInvalid(rules, {.id = "declared-shape",
-                     .title = "declared shape that is not the computed one",
-                     .message = "Inferred shape and existing shape differ",
-                     .check_model = WrongShapes});
-  AddInvalid(rules, {.id = "withdrawn-operator",
-                     .title = "operator that the standard has withdrawn",
-                     .message = "is deprecated in domain_version",
-                     .check_node = Withdrawn});
-  rules.push_back({.id = "shared-size-name",
-                   .title = "one name for unequal sizes",
-                   .severity = Severity::kMisread,
-                   .message = "Shape mismatch attempting to re-use buffer",
-                   .source = kMeasured,
-                   .check_model = OverusedNames<true>});
-  rules.push_back({.id = "placeholder-size-name",
-                   .title = "placeholder that declares free sizes equal",
-                   .severity = Severity::kWarning,
-                   .source = "the ONNX standard",
-                   .check_model = OverusedNames<false>});
-  rules.push_back({.id = "weights-as-inputs",
-                   .title = "weights that are listed as inputs",
-                   .severity = Severity::kWarning,
-                   .message = "appears in graph inputs and will not be treated as constant",
-                   .source = kMeasured,
-                   .check_model = WeightsAsInputs});
-  rules.push_back({.id = "requested-opset",
-                   .title = "opset other than the one asked for",
-                   .source = "--opset",
-                   .check_model = OtherOpset});
-  rules.push_back({.id = "unconvertible-node",
-                   .title = "node that has no form at the needed opset",
-                   .source = "the ONNX standard",
-                   .check_node = Unconvertible});
+RuleDefs StructureRules() {
+  using enum Severity;
+  const std::string checker = "ONNX's checker";
+  return {
+      {"duplicate-node-name",
+       "nodes that share a name",
+       {},
+       SharedNodeNames,
+       kInvalid,
+       "",
+       kStandard},
+      {"duplicate-value-name",
+       "values that share a name",
+       {},
+       SharedValueNames,
+       kInvalid,
+       "",
+       kStandard},
+      {"declared-type",
+       "declared type that is not the computed one",
+       {},
+       WrongTypes,
+       kInvalid,
+       "",
+       kStandard},
+      {"missing-import",
+       "domain that is not imported",
+       {},
+       MissingImports,
+       kInvalid,
+       "No opset import for domain",
+       checker},
+      {"unsorted-nodes",
+       "nodes out of order",
+       {},
+       Unsorted,
+       kInvalid,
+       "Nodes in a graph must be topologically sorted",
+       checker},
+      {"unnamed-graph",
+       "graph without a name",
+       {},
+       Unnamed,
+       kInvalid,
+       "Field 'name' of 'graph' is required to be non-empty",
+       checker},
+      {"incomplete-interface",
+       "input or output without a type or rank",
+       {},
+       IncompleteInterface,
+       kInvalid,
+       "Field 'shape' of 'type' is required but missing",
+       checker},
+      {"declared-shape",
+       "declared shape that is not the computed one",
+       {},
+       WrongShapes,
+       kInvalid,
+       "Inferred shape and existing shape differ",
+       checker},
+      {"withdrawn-operator",
+       "operator that the standard has withdrawn",
+       {},
+       Withdrawn,
+       kInvalid,
+       "is deprecated in domain_version",
+       checker},
+      {"shared-size-name",
+       "one name for unequal sizes",
+       {},
+       OverusedNames<true>,
+       kMisread,
+       "Shape mismatch attempting to re-use buffer",
+       kMeasured},
+      {"placeholder-size-name",
+       "placeholder that declares free sizes equal",
+       {},
+       OverusedNames<false>,
+       kWarning,
+       "",
+       kStandard},
+      {"weights-as-inputs",
+       "weights that are listed as inputs",
+       {},
+       WeightsAsInputs,
+       kWarning,
+       "appears in graph inputs and will not be treated as constant",
+       kMeasured},
+      {"requested-opset",
+       "opset other than the one asked for",
+       {},
+       OtherOpset,
+       kRefused,
+       "",
+       "--opset"},
+      {rules::kUnconvertibleNode,
+       "node that has no form at the needed opset",
+       {},
+       Unconvertible,
+       kRefused,
+       "",
+       kStandard},
+  };
 }
 
 }  // namespace onnxmend

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "lib/ir/storage.h"
-#include "lib/schema/schema.h"
+#include "onnxmend/operators.h"
 #include "onnxmend/verify.h"
 
 namespace onnxmend {

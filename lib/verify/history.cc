@@ -34,7 +34,7 @@ History::History(const Model& original, const Model& mended, const Options& opti
     : registry_(registry) {
   Model model = original.Clone();
   steps_.push_back({"", model.Clone(), true});
-  model.impl().trust_declared_shapes = options.Assumes("declared-shapes");
+  PrepareInference(model, options, registry);
   // Every later state is completed too, so a fault in doing that shows here first.
   steps_.push_back({kStructure, model.Clone()});
 
@@ -94,10 +94,9 @@ absl::StatusOr<Model> History::Redo(size_t from, size_t to, const Options& optio
 
 absl::Status RunAlone(const Pass& pass, Model& model, const Options& options,
                       const Registry& registry) {
-  PassRun run{model, options, registry, {}, pass.name, model.opset()};
-  PassContext context(run);
-  Refresh(model.impl());
-  return pass.run(context).status();
+  std::vector<const Pass*> all;
+  for (const Pass& each : registry.passes()) all.push_back(&each);
+  return PassRun(model, options, registry, all).Run(pass).status();
 }
 
 }  // namespace onnxmend

@@ -1,23 +1,20 @@
 #include "lib/verify/numpy.h"
 
+#include <zip.h>
+
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <limits>
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
-#include <google/protobuf/io/gzip_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include "lib/io/wire.h"
 #include "lib/ir/tensor_impl.h"
 
 namespace onnxmend {
 namespace {
-
-using namespace std::string_view_literals;
 
 std::string_view Part(std::string_view bytes, uint64_t offset, uint64_t length) {
   if (offset > bytes.size() || length > bytes.size() - offset) throw FormatError("it is truncated");
@@ -85,70 +82,30 @@ std::string ToRowMajor(std::string_view column_major, const Ints& shape, int64_t
   return bytes;
 }
 
-// A zip member is a gzip stream without the frame. With one, protobuf's zlib inflates and checks
-// it.
-std::string Inflate(std::string_view deflated, uint32_t checksum, uint64_t size) {
-  std::string framed("\x1F\x8B\x08\0\0\0\0\0\0\xFF"sv);
-  framed += deflated;
-  for (const uint32_t word : {checksum, static_cast<uint32_t>(size)})
-    framed.append(reinterpret_cast<const char*>(&word), sizeof(word));
-  if (framed.size() > std::numeric_limits<int>::max())
-    throw FormatError("it is over 2 GiB when compressed; save it with numpy.savez");
+using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
-  namespace io = google::protobuf::io;
-  io::ArrayInputStream source(framed.data(), static_cast<int>(framed.size()));
-  io::GzipInputStream stream(&source, io::GzipInputStream::GZIP);
+Archive OpenArchive(std::string_view bytes) {
+  zip_source_t* source = zip_source_buffer_create(bytes.data(), bytes.size(), 0, nullptr);
+  Archive archive(source ? zip_open_from_source(source, ZIP_RDONLY, nullptr) : nullptr,
+                  zip_discard);
+  if (!archive) zip_source_free(source);
+  if (!archive || bytes.empty()) throw FormatError("it is truncated, or not an .npz file");
+  return archive;
+}
+
+// In blocks, so that a wrong size in the directory costs no memory.
+std::string ReadMember(zip_t* archive, uint64_t index) {
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(archive, index, 0),
+                                                                zip_fclose);
+  if (!file) throw FormatError(fmt::format("it is damaged ({})", zip_strerror(archive)));
   std::string bytes;
-  const void* block = nullptr;
-  for (int length = 0; bytes.size() <= size && stream.Next(&block, &length);)
-    bytes.append(static_cast<const char*>(block), length);
-  if (bytes.size() != size || stream.ZlibErrorMessage())
-    throw FormatError("its compressed data is damaged");
+  std::array<char, 65536> block{};
+  while (const int64_t count = zip_fread(file.get(), block.data(), block.size())) {
+    if (count < 0)
+      throw FormatError(fmt::format("it is damaged ({})", zip_file_strerror(file.get())));
+    bytes.append(block.data(), count);
+  }
   return bytes;
-}
-
-// An entry of a zip archive's central directory.
-struct Member {
-  std::string_view name;
-  bool deflated = false;
-  uint32_t checksum = 0;
-  uint64_t size = 0;
-  uint64_t stored_size = 0;
-  uint64_t offset = 0;
-};
-
-// A number that does not fit its 32 bits stands in the extra field with the tag 1.
-void ReadWideNumbers(std::string_view extra, Member& member) {
-  for (uint64_t at = 0; at + 4 <= extra.size(); at += 4 + Number(extra, at + 2, 2)) {
-    if (Number(extra, at, 2) != 1) continue;
-    uint64_t next = at + 4;
-    for (uint64_t* number : {&member.size, &member.stored_size, &member.offset}) {
-      if (*number == UINT32_MAX) *number = Number(extra, std::exchange(next, next + 8), 8);
-    }
-  }
-}
-
-std::vector<Member> ListMembers(std::string_view zip) {
-  const size_t end = zip.rfind("PK\x05\x06");
-  if (end == std::string_view::npos) throw FormatError("it is truncated, or not an .npz file");
-  const bool is_zip64 = end >= 20 && zip.substr(end - 20).starts_with("PK\x06\x07");
-  uint64_t at =
-      is_zip64 ? Number(Part(zip, Number(zip, end - 12, 8), 56), 48, 8) : Number(zip, end + 16, 4);
-  std::vector<Member> members;
-  while (Part(zip, at, 4) == "PK\x01\x02") {
-    const std::string_view entry = Part(zip, at, 46);
-    Member member{.name = Part(zip, at + entry.size(), Number(entry, 28, 2)),
-                  .deflated = Number(entry, 10, 2) != 0,
-                  .checksum = static_cast<uint32_t>(Number(entry, 16, 4)),
-                  .size = Number(entry, 24, 4),
-                  .stored_size = Number(entry, 20, 4),
-                  .offset = Number(entry, 42, 4)};
-    at += entry.size() + member.name.size();
-    ReadWideNumbers(Part(zip, at, Number(entry, 30, 2)), member);
-    at += Number(entry, 30, 2) + Number(entry, 32, 2);
-    members.push_back(member);
-  }
-  return members;
 }
 
 }  // namespace
@@ -174,17 +131,13 @@ Tensor DecodeNpy(std::string_view bytes) {
 
 std::vector<std::pair<std::string, Tensor>> DecodeNpz(std::string_view bytes) {
   std::vector<std::pair<std::string, Tensor>> arrays;
-  for (const Member& member : ListMembers(bytes)) {
-    const std::string_view header = Part(bytes, member.offset, 30);
-    const std::string_view stored =
-        Part(bytes, member.offset + header.size() + Number(header, 26, 2) + Number(header, 28, 2),
-             member.stored_size);
-    std::string key(member.name);
+  const Archive archive = OpenArchive(bytes);
+  for (int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
+    const char* name = zip_get_name(archive.get(), i, ZIP_FL_ENC_RAW);
+    std::string key = name ? name : "";
     if (key.ends_with(".npy")) key.resize(key.size() - 4);
     try {
-      arrays.emplace_back(key, member.deflated
-                                   ? DecodeNpy(Inflate(stored, member.checksum, member.size))
-                                   : DecodeNpy(stored));
+      arrays.emplace_back(key, DecodeNpy(ReadMember(archive.get(), i)));
     } catch (const FormatError& error) {
       throw FormatError(fmt::format("array '{}': {}", key, error.what()));
     }

@@ -1,9 +1,9 @@
 // ONNX Runtime through its C API. It is loaded on demand, so nothing else needs it or waits for it.
-#include "onnxmend/verify.h"
+#include "lib/verify/onnxruntime.h"
+
+#include "lib/os/shared_library.h"
 
 #ifdef ONNXMEND_HAS_ONNXRUNTIME
-
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
@@ -63,9 +63,12 @@ class Library {
     Check(api_.GetAllocatorWithDefaultOptions(&allocator_));
   }
 
-  Owned<OrtSession> Open(const std::filesystem::path& path, GraphOptimizationLevel level) const {
+  Owned<OrtSession> Open(const std::filesystem::path& path,
+                         const OnnxRuntimeSettings& settings) const {
     const auto options = Make(api_.ReleaseSessionOptions, api_.CreateSessionOptions);
-    Check(api_.SetSessionGraphOptimizationLevel(options.get(), level));
+    Check(api_.SetSessionGraphOptimizationLevel(
+        options.get(), settings.optimizes ? ORT_ENABLE_ALL : ORT_DISABLE_ALL));
+    Check(api_.SetIntraOpNumThreads(options.get(), settings.threads));
     Check(api_.SetSessionLogSeverityLevel(options.get(), ORT_LOGGING_LEVEL_FATAL));
     Check(api_.AddSessionConfigEntry(options.get(), "session.intra_op.allow_spinning", "0"));
     return Make(api_.ReleaseSession, api_.CreateSession, environment_, path.c_str(), options.get());
@@ -187,13 +190,13 @@ auto AsStatus(Job job) -> absl::StatusOr<decltype(job())> {
 absl::StatusOr<const OrtApi*> FindApi(const std::vector<std::string>& names) {
   std::string problem;
   for (const std::string& name : names) {
-    void* handle = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* entry = handle ? dlsym(handle, "OrtGetApiBase") : nullptr;
+    const absl::StatusOr<void*> entry = LoadSymbol(name, "OrtGetApiBase");
     const OrtApi* api =
-        entry ? reinterpret_cast<decltype(&OrtGetApiBase)>(entry)()->GetApi(kApiVersion) : nullptr;
+        entry.ok() ? reinterpret_cast<decltype(&OrtGetApiBase)>(*entry)()->GetApi(kApiVersion)
+                   : nullptr;
     if (api) return api;
-    const char* error = entry ? "it is older than 1.10" : dlerror();
-    if (problem.empty() && error) problem = error;
+    if (problem.empty())
+      problem = entry.ok() ? "it is older than 1.10" : std::string(entry.status().message());
   }
   return absl::NotFoundError(
       fmt::format("verifying needs ONNX Runtime's shared library, which did not load ({}); install "
@@ -201,16 +204,18 @@ absl::StatusOr<const OrtApi*> FindApi(const std::vector<std::string>& names) {
                   problem));
 }
 
-absl::StatusOr<Runner> LoadAt(GraphOptimizationLevel level, const std::string& library) {
+}  // namespace
+
+absl::StatusOr<Runner> BindOnnxRuntime(const OnnxRuntimeSettings& settings) {
   std::vector<std::string> names = {"libonnxruntime.so.1", "libonnxruntime.so"};
   if (const char* named = std::getenv("ONNXMEND_ONNXRUNTIME"); named && *named) names = {named};
-  if (!library.empty()) names = {library};
+  if (!settings.library.empty()) names = {settings.library};
   const absl::StatusOr<const OrtApi*> api = FindApi(names);
   if (!api.ok()) return api.status();
   return AsStatus([&]() -> Runner {
-    return [runtime = Library(**api), level](const std::filesystem::path& model) {
+    return [runtime = Library(**api), settings](const std::filesystem::path& model) {
       return AsStatus([&]() -> Session {
-        return [runtime, session = runtime.Open(model, level)](const Inputs& inputs) {
+        return [runtime, session = runtime.Open(model, settings)](const Inputs& inputs) {
           return AsStatus([&] { return runtime.Run(session.get(), inputs); });
         };
       });
@@ -218,28 +223,22 @@ absl::StatusOr<Runner> LoadAt(GraphOptimizationLevel level, const std::string& l
   });
 }
 
-}  // namespace
-
-absl::StatusOr<Runner> LoadOnnxRuntime(const std::string& library) {
-  return LoadAt(ORT_DISABLE_ALL, library);
-}
-
-absl::StatusOr<Runner> LoadOptimizingOnnxRuntime(const std::string& library) {
-  return LoadAt(ORT_ENABLE_ALL, library);
-}
-
 }  // namespace onnxmend
 
 #else
 
-absl::StatusOr<onnxmend::Runner> onnxmend::LoadOptimizingOnnxRuntime(const std::string& library) {
-  return LoadOnnxRuntime(library);
-}
-
-absl::StatusOr<onnxmend::Runner> onnxmend::LoadOnnxRuntime(const std::string& /*library*/) {
+absl::StatusOr<onnxmend::Runner> onnxmend::BindOnnxRuntime(const OnnxRuntimeSettings& /*unused*/) {
   return absl::UnimplementedError(
       "verifying needs ONNX Runtime, and this onnxmend was built without its header "
       "onnxruntime_c_api.h; install that and build again");
 }
 
 #endif
+
+absl::StatusOr<onnxmend::Runner> onnxmend::LoadOnnxRuntime(const std::string& library) {
+  return BindOnnxRuntime({.library = library});
+}
+
+absl::StatusOr<onnxmend::Runner> onnxmend::LoadOptimizingOnnxRuntime(const std::string& library) {
+  return BindOnnxRuntime({.library = library, .optimizes = true});
+}

@@ -6,7 +6,7 @@
 #include <fmt/ranges.h>
 
 #include "lib/pipeline/assumptions.h"
-#include "lib/targets/diagnose.h"
+#include "lib/rewrite/findings.h"
 #include "lib/verify/history.h"
 #include "lib/verify/verdict.h"
 
@@ -166,8 +166,13 @@ class RepairVerifier {
   // A model that is right for its target may still be more than the runtime at hand can load.
   bool IsBeyondRuntime(const absl::Status& refusal) const {
     if (absl::IsUnimplemented(refusal)) return !options_.target.IsOnnxRuntime();
-    return options_.opset > original_.opset() &&
-           std::string(refusal.message()).find("official support") != std::string::npos;
+    // No status says that the opset is too new, so the runtime is given a trivial model of it.
+    return mended_.opset() > original_.opset() &&
+           !rig_.Open(FromText(fmt::format(R"(<ir_version: 7, opset_import: ["": {}]>
+                                              g (float x) => (float y) {{ y = Neg(x) }})",
+                                           mended_.opset()))
+                          .value())
+                .ok();
   }
 
   // A state in between may need a later pass to load at all. Unless that is the very fault, it is
@@ -195,7 +200,7 @@ class RepairVerifier {
   // only if the same passes keep the values without it.
   std::string_view FindPurpose(Span span, const std::vector<Sample>& samples) {
     if (span.good == span.bad) return "";
-    if (const std::optional<Options> exact = WithoutChangesOfValue(options_)) {
+    if (const std::optional<Options> exact = WithoutChangesOfValue(options_, registry_)) {
       const absl::StatusOr<Model> redone = history().Redo(span.good, span.bad, *exact);
       if (redone.ok() && Agrees(rig_.Compare(*redone, samples))) return "as the options ask";
     }

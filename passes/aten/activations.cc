@@ -20,7 +20,8 @@ Outcome LeakyRelu(Builder& b, const Arguments& args) {
 }
 
 Outcome RandomizedRelu(Builder& b, const Arguments& args) {
-  Require(!args.Bool("training"), "its slopes are random in training; export in eval mode");
+  Require(!args.Bool("training"), DeclineKind::kAdvised,
+          "its slopes are random in training; export in eval mode");
   const double slope = (args.Float("lower") + args.Float("upper")) / 2;
   return b.Op("LeakyRelu", {args["self"]}, {{"alpha", slope}});
 }

@@ -40,7 +40,8 @@ struct Convolution {
     Ints kernel;
     for (int64_t i = 0; i < n; ++i) {
       const std::optional<int64_t> size = DimsOf(weight).at(i + 2).constant();
-      Require(size.has_value(), "the size of its kernel is not known; --input-shape can pin it");
+      Require(size.has_value(), DeclineKind::kAdvised,
+              "the size of its kernel is not known; --input-shape can pin it");
       kernel.push_back(*size);
     }
     return kernel;

@@ -78,7 +78,7 @@ bool HoldsVectors(Value a, Value y) {
   Dim same = 1;
   for (const int64_t axis : Iota(0, RankOf(y)))
     same = Min(same, Equal(DimsOf(a).at(axis), DimsOf(y).at(axis)));
-  Require(same.constant().has_value(),
+  Require(same.constant().has_value(), DeclineKind::kAdvised,
           "its sizes decide whether the right side holds vectors or matrices; give them with "
           "--input-shape");
   return Proven(same);

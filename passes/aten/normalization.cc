@@ -90,9 +90,9 @@ Outcome RmsNorm(Builder& b, const Arguments& args) {
 Value NormalizeInstances(Builder& b, Value x, Value weight, Value bias, double eps) {
   weight = OrFilled(b, weight, 1, x, 1, 2);
   bias = OrFilled(b, bias, 0, x, 1, 2);
-  const bool needs_literals = b.target().IsTensorRTBefore({10, 0});
-  if (FitsOperator(x) && (!needs_literals || (weight.is_literal() && bias.is_literal()))) {
-    return b.Op("InstanceNormalization", {x, weight, bias}, {{"epsilon", eps}});
+  if (FitsOperator(x)) {
+    const Value whole = b.Op("InstanceNormalization", {x, weight, bias}, {{"epsilon", eps}});
+    if (!whole.producer() || b.target().InputsToMakeLiteral(whole.producer()).empty()) return whole;
   }
   const Value y = Standardized(b, x, Iota(2, RankOf(x)), eps).y;
   return b.CastLike(Affine(b, y, PerChannel(b, weight, x), PerChannel(b, bias, x)), x);

@@ -181,7 +181,7 @@ int64_t FirstAxisOfThree(Value x) {
   for (const int64_t axis : Iota(0, RankOf(x))) {
     const Dim is_three = Equal(DimsOf(x).at(axis), 3);
     if (Proven(is_three)) return axis;
-    Require(Proven(!is_three),
+    Require(Proven(!is_three), DeclineKind::kAdvised,
             "without 'dim' it takes the first axis of size 3, which axis {} may or may not be; "
             "give the size with --input-shape",
             axis);

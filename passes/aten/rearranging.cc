@@ -97,10 +97,10 @@ bool IsRowMajor(Value x) {
 }
 
 Outcome AsStrided(Builder& b, const Arguments& args) {
-  Require(!args.Has("storage_offset"),
+  Require(!args.Has("storage_offset"), DeclineKind::kAdvised,
           "its offset counts from the start of a storage that the file does not describe; slice "
           "the tensor in its place, and export again");
-  Require(IsRowMajor(args["self"]),
+  Require(IsRowMajor(args["self"]), DeclineKind::kAdvised,
           "it reads the storage of a tensor that may be a view, and the file does not hold its "
           "strides; use unfold or indexing in its place, and export again");
   const int64_t rank = LengthOf(args["size"]);

@@ -28,7 +28,7 @@ Value SortKey(Builder& b, Value x, int64_t axis) {
 bool SortsBestInFront(const Target& target, Value x, int64_t axis) {
   const Shape& dims = DimsOf(x);
   return !Proven(AtLeast(Product({dims.begin(), dims.begin() + axis}), 1)) &&
-         (!target.IsTensorRT() || dims.size() <= 4);
+         std::ssize(dims) <= target.LimitOf(TargetLimit::kSortedAxes).value_or(INT64_MAX);
 }
 
 Sorted First(Builder& b, Value x, const Operand& count, int64_t dim, bool largest) {

@@ -84,7 +84,7 @@ void AddSpecialFunctions(Lowerings& lowerings) {
   const auto add = [&](const std::string& name, Value (*function)(Builder&, Value)) {
     const auto lower = [function](Builder& b, const Arguments& args) {
       const DType dtype = FloatType(TypeOf(args["self"]));
-      Require(dtype != DType::kFloat64,
+      Require(dtype != DType::kFloat64, DeclineKind::kAdvised,
               "its approximation has only the digits of a float; export with a float input");
       return b.Cast(function(b, Widen(b, args["self"])), dtype);
     };

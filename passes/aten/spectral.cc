@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/rewrite/foreign.h"
 #include "passes/aten/families.h"
 #include "passes/aten/layers.h"
 
@@ -25,7 +24,7 @@ Value Centered(Builder& b, Value x, const Arguments& args) {
 
 bool IsOnlyViewedAsReal(Value result, const Options& options) {
   return !result.is_output() && std::ranges::all_of(result.uses(), [&](const Use& use) {
-    return QualifiedName(use.node) == "aten::view_as_real" && !IsKept(use.node, options);
+    return QualifiedName(use.node) == "aten::view_as_real" && !options.Keeps(use.node);
   });
 }
 
@@ -40,6 +39,7 @@ Outcome ViewAsReal(Builder& /*unused*/, const Arguments& args) {
 Outcome Stft(Builder& b, const Arguments& args, bool center) {
   auto is_set = [&](std::string_view name) { return args.Has(name) && args.Bool(name); };
   Require(!is_set("return_complex") || IsOnlyViewedAsReal(args.node().output(), b.options()),
+          DeclineKind::kAdvised,
           "ONNX cannot compute with its complex result; apply torch.view_as_real to it first");
   Require(!is_set("align_to_window"), "align_to_window is not covered");
   const int64_t frame = args.Int("n_fft");

@@ -4,7 +4,6 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "lib/ir/weight_queries.h"
 #include "onnxmend/analysis.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
@@ -83,7 +82,9 @@ class Folder {
   }
 
   Outcome Fold(Node node, Builder& b) {
-    if (node.Is("Constant") || !node.schema() || node.num_outputs() == 0) return NoMatch();
+    if (node.Is("Constant") || !SignatureOf(node) || b.options().Keeps(node) ||
+        node.num_outputs() == 0)
+      return NoMatch();
     const bool reads_constants =
         std::ranges::all_of(node.inputs(), [](Value v) { return !v || v.constant(); });
     if (!reads_constants && !node.output().constant()) return NoMatch();

@@ -2,8 +2,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/hash/hash.h>
 
-#include "lib/schema/schema.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/operators.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "lib/shapes/hypothesis.h"
+#include "onnxmend/hypothesis.h"
 #include "passes/control_flow/branches.h"
 
 namespace onnxmend::control_flow {

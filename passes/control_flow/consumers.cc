@@ -3,7 +3,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "lib/shapes/hypothesis.h"
+#include "onnxmend/hypothesis.h"
 #include "passes/control_flow/branches.h"
 
 namespace onnxmend::control_flow {

@@ -5,17 +5,12 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "lib/shapes/hypothesis.h"
+#include "onnxmend/hypothesis.h"
 #include "passes/control_flow/branches.h"
 #include "passes/control_flow/totality.h"
 
 namespace onnxmend::control_flow {
 namespace {
-
-bool IsView(Node node) {
-  return node.Is("Identity") || node.Is("Reshape") || node.Is("Squeeze") || node.Is("Unsqueeze") ||
-         node.Is("Flatten");
-}
 
 bool ReducesAll(Node node) {
   return node.op_type().starts_with("Reduce") && node.GetIntsOrInput("axes", 1) == Ints() &&
@@ -36,8 +31,8 @@ class SameElements {
   explicit SameElements(const Hypothesis& facts) : facts_(facts) {}
 
   bool operator()(Value a, Value b) {
-    while (IsView(a.producer())) a = a.producer().input(0);
-    while (IsView(b.producer())) b = b.producer().input(0);
+    while (HasTrait(a.producer(), OpTrait::kView)) a = a.producer().input(0);
+    while (HasTrait(b.producer(), OpTrait::kView)) b = b.producer().input(0);
     if (a == b) return true;
     if (!known_.contains({a, b})) {
       const bool same = ++depth_ < kDeepest && Compare(a, b);
@@ -75,7 +70,7 @@ class SameElements {
     const std::optional<Shape> y = facts_.Of(q.input(i)).shape;
     if (!x || !y) return false;
     if (ReducesAll(p)) return true;
-    if (IsElementwise(p)) return AlongResult(*x, p) == AlongResult(*y, q);
+    if (HasTrait(p, OpTrait::kElementwise)) return AlongResult(*x, p) == AlongResult(*y, q);
     const bool is_linear_layer = p.Is("MatMul") && i == 0 && p.input(1).rank() == 2;
     return is_linear_layer && !x->empty() && !y->empty() ? x->back() == y->back() : x == y;
   }

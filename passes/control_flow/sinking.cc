@@ -4,8 +4,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "lib/shapes/hypothesis.h"
-#include "lib/targets/capabilities.h"
+#include "onnxmend/hypothesis.h"
 #include "passes/control_flow/branches.h"
 
 namespace onnxmend::control_flow {
@@ -103,7 +102,9 @@ std::vector<Use> UsesOutside(Value value, const absl::flat_hash_set<Node>& regio
 
 std::vector<Node> PlanSinking(Node if_node, const Target& target) {
   std::vector<Node> plan = Planner(if_node, false).Plan();
-  return plan.empty() && !NeedsEqualBranchShapes(target) ? Planner(if_node, true).Plan() : plan;
+  return plan.empty() && !target.Has(TargetTrait::kEqualBranchShapes)
+             ? Planner(if_node, true).Plan()
+             : plan;
 }
 
 Outcome Sink(Node if_node, const std::vector<Node>& consumers, Builder& b) {

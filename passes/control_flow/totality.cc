@@ -5,9 +5,9 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
-#include "lib/schema/schema.h"
-#include "lib/shapes/hypothesis.h"
 #include "onnxmend/builder.h"
+#include "onnxmend/hypothesis.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend::control_flow {
 namespace {
@@ -156,29 +156,12 @@ Test FindTest(Node node) {
       {"Squeeze", Squeeze},
       {"Transpose", Always},
       {"Unsqueeze", ConstantArguments}};
-  if (IsElementwise(node)) return Elementwise;
+  if (HasTrait(node, OpTrait::kElementwise)) return Elementwise;
   auto found = tests->find(node.op_type());
   return found == tests->end() || !node.domain().empty() ? nullptr : found->second;
 }
 
 }  // namespace
-
-bool IsElementwise(Node node) {
-  static const auto* const op_types = new absl::flat_hash_set<std::string_view>{
-      "Abs",         "Add",       "And",        "Cast",
-      "Ceil",        "Clip",      "Cos",        "Div",
-      "Elu",         "Equal",     "Erf",        "Exp",
-      "Floor",       "Gelu",      "Greater",    "GreaterOrEqual",
-      "HardSigmoid", "HardSwish", "Identity",   "IsInf",
-      "IsNaN",       "LeakyRelu", "Less",       "LessOrEqual",
-      "Log",         "Max",       "Min",        "Mish",
-      "Mod",         "Mul",       "Neg",        "Not",
-      "Or",          "Pow",       "Reciprocal", "Relu",
-      "Round",       "Selu",      "Sigmoid",    "Sign",
-      "Sin",         "Softplus",  "Sqrt",       "Sub",
-      "Sum",         "Tanh",      "Where",      "Xor"};
-  return node.domain().empty() && node.opset() >= 7 && op_types->contains(node.op_type());
-}
 
 bool IsSureToRun(Node node, const Hypothesis& facts) {
   const Test test = FindTest(node);

@@ -1,12 +1,9 @@
 #pragma once
 
-#include "lib/shapes/hypothesis.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/hypothesis.h"
 
 namespace onnxmend::control_flow {
-
-// True for operators that work on each element by itself, broadcasting their inputs.
-bool IsElementwise(Node node);
 
 // True only if the node is proven to run on every input with these facts. That inference finds no
 // fault is not enough: it takes sizes that a node needs to be equal for equal.

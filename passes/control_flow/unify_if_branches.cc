@@ -2,8 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "lib/shapes/hypothesis.h"
-#include "lib/targets/capabilities.h"
+#include "onnxmend/hypothesis.h"
 #include "passes/control_flow/branches.h"
 #include "passes/passes.h"
 
@@ -11,12 +10,13 @@ namespace onnxmend {
 namespace control_flow {
 namespace {
 
-bool TargetTakes(Node node, Agreement agreement, const Target& target) {
+bool TargetTakes(Node node, const PassContext& context) {
   auto is_optional = [](Value output) { return output.facts().has_element.has_value(); };
-  if (!target.Supports("Optional") && std::ranges::any_of(node.outputs(), is_optional))
+  if (context.target().SupportOf("Optional") == TargetSupport::kRefused &&
+      std::ranges::any_of(node.outputs(), is_optional))
     return false;
-  if (agreement == Agreement::kEqualRanks) return !NeedsEqualBranchShapes(target);
-  return agreement == Agreement::kEqualShapes || !NeedsEqualBranchRanks(target);
+  return !context.Violates(node, rules::kUnevenIf) &&
+         !context.Violates(node, rules::kMaybeUnevenIf);
 }
 
 // Before opset 11, a runtime takes the shape of either branch for that of both. An uneven If works
@@ -80,7 +80,7 @@ class Unifier {
       if (general->empty_reductions.empty())
         return Inline(general->graph, b, "needless guard removed");
     }
-    if (TargetTakes(node, agreement, b.target())) return NoMatch();
+    if (TargetTakes(node, context_)) return NoMatch();
 
     if (agreement == Agreement::kEqualRanks) {
       if (Outcome outcome = GiveCommonShape(node, b); outcome.kind != Outcome::Kind::kNoMatch)
@@ -114,9 +114,11 @@ class Unifier {
 }  // namespace control_flow
 
 Pass UnifyIfBranches() {
-  return {"unify-if-branches",
-          "Removes Ifs that can be decided, and gives the branches of the rest one shape.",
-          [](PassContext& context) { return control_flow::Unifier(context).Run(); }};
+  return {
+      .name = "unify-if-branches",
+      .summary = "Removes Ifs that can be decided, and gives the branches of the rest one shape.",
+      .run = [](PassContext& context) { return control_flow::Unifier(context).Run(); },
+      .repairs = {{{rules::kIfTypes, rules::kUnevenIf}}}};
 }
 
 }  // namespace onnxmend

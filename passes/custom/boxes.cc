@@ -14,7 +14,8 @@ void RequireSizes(Value x, const Ints& sizes, std::string_view what) {
 
 int64_t FixedSize(Value x, int64_t axis, std::string_view what) {
   const std::optional<int64_t> size = DimsOf(x).at(AxisOf(x, axis)).constant();
-  Require(size.has_value(), "{} is not fixed; --input-shape may settle it", what);
+  Require(size.has_value(), DeclineKind::kAdvised, "{} is not fixed; --input-shape may settle it",
+          what);
   return size.value_or(0);
 }
 

@@ -20,7 +20,7 @@ Outcome BareNms(Builder& b, const Arguments& args) {
 
 Outcome AnyonesNms(Builder& b, const Arguments& args) {
   if (b.options().Assumes("maskrcnn-benchmark")) return BareNms(b, args);
-  Require(b.options().Assumes("torchvision"),
+  Require(b.options().Assumes("torchvision"), DeclineKind::kAdvised,
           "a bare nms could be anyone's; say whose with --assume maskrcnn-benchmark or --assume "
           "torchvision");
   return SuppressNonMaxima(b, args["dets"], args["scores"], args["threshold"]);

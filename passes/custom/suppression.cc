@@ -7,7 +7,7 @@ namespace onnxmend::custom {
 namespace {
 
 Value AsFloat(Builder& b, Value x) {
-  Require(x.dtype() != DType::kFloat64 || b.options().Assumes("float32"),
+  Require(x.dtype() != DType::kFloat64 || b.options().Assumes("float32"), DeclineKind::kAdvised,
           "NonMaxSuppression takes only float; --assume float32 narrows the boxes and scores");
   return b.Cast(x, DType::kFloat32);
 }
@@ -95,7 +95,7 @@ Ranked Best(Builder& b, Value scores, int64_t limit) {
 
 Detections SuppressByClass(Builder& b, Value boxes, Value scores, const Suppression& settings) {
   const bool is_shared = DimsOf(boxes).at(1) == 1;
-  Require(is_shared || DimsOf(boxes).at(1) == DimsOf(scores).at(1),
+  Require(is_shared || DimsOf(boxes).at(1) == DimsOf(scores).at(1), DeclineKind::kAdvised,
           "it is not known whether the classes share their boxes; --input-shape may settle it");
   boxes = AsFloat(b, boxes);
   scores = AsFloat(b, scores);

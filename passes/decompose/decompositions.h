@@ -9,25 +9,18 @@
 
 namespace onnxmend::decompose {
 
-// What the repaired model has to fit.
-struct Goal {
-  Target target;
-  // The opset that the model ends in, unless a node needs a newer one.
-  int opset = 0;
-  // How far such a node may raise it.
-  int newest_opset = 0;
-};
-
+// It cures an operator that the target lacks, in these types or in this form, or at its opset.
 struct Decomposition {
   Outcome (*rewrite)(Node, Builder&) = nullptr;
-  // Whether this node must go although the goal has its operator, for its mode, rank or operands.
-  bool (*is_refused)(Node, const Goal&) = nullptr;
+  // The rules about the operator that it cures as well.
+  std::vector<std::string> rules;
 };
 
 using Decompositions = std::map<std::string, Decomposition, std::less<>>;
 
 void AddAlgebra(Decompositions& table);
 void AddBitwise(Decompositions& table);
+void AddElementary(Decompositions& table);
 void AddNormalization(Decompositions& table);
 void AddPatches(Decompositions& table);
 void AddQuantized(Decompositions& table);

@@ -1,6 +1,6 @@
 // The standard's definitions take the variance as E[x^2] - E[x]^2, which loses every digit when the
 // mean is large. These centre first, as the runtimes' kernels do.
-#include "lib/schema/schema.h"
+#include "onnxmend/operators.h"
 #include "passes/decompose/decompositions.h"
 #include "passes/legalize/windows.h"
 
@@ -37,10 +37,6 @@ Outcome LayerNormalization(Node node, Builder& b) {
                 b.Cast(b.Op("Reciprocal", {deviation}), stash)};
 }
 
-bool HasRefusedStatistics(Node node, const Goal& goal) {
-  return !goal.target.IsOnnxRuntime() && (node.output(1) || node.output(2));
-}
-
 Outcome RmsNormalization(Node node, Builder& b) {
   const Value scale = node.input(1);
   const Value value = Standardize(b, node, node.input(0), node.GetInt("axis", -1), false).value;
@@ -63,16 +59,11 @@ Outcome GroupNormalization(Node node, Builder& b) {
   return b.Reshape(y, {b.ShapeOf(x)});
 }
 
-bool IsRefusedGroupNormalization(Node node, const Goal& goal) {
-  // The older form is deprecated, and TensorRT has only the newer.
-  return goal.newest_opset < 21 || (goal.target.IsTensorRT() && ScalesGroups(node));
-}
-
 }  // namespace
 
 void AddNormalization(Decompositions& table) {
-  table["GroupNormalization"] = {GroupNormalization, IsRefusedGroupNormalization};
-  table["LayerNormalization"] = {LayerNormalization, HasRefusedStatistics};
+  table["GroupNormalization"] = {GroupNormalization};
+  table["LayerNormalization"] = {LayerNormalization, {rules::kNormalizationOutputs}};
   table["RMSNormalization"] = {RmsNormalization};
 }
 

@@ -153,10 +153,7 @@ Outcome MaxUnpool(Node node, Builder& b) {
 }  // namespace
 
 void AddPatches(Decompositions& table) {
-  table["Col2Im"] = {Col2Im, [](Node node, const Goal& goal) {
-                       return goal.target.runtime() == Runtime::kOpenVINO &&
-                              node.output().rank() != 4;
-                     }};
+  table["Col2Im"] = {Col2Im, {rules::kCol2imRank}};
   table["MaxRoiPool"] = {MaxRoiPool};
   table["MaxUnpool"] = {MaxUnpool};
 }

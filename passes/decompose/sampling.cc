@@ -114,16 +114,6 @@ class GridSampler {
 
 Outcome GridSample(Node node, Builder& b) { return GridSampler(b, node).Sample(node.input(1)); }
 
-bool IsRefusedGridSample(Node node, const Goal& goal) {
-  const int rank = node.input(0).rank().value_or(node.input(1).rank().value_or(4));
-  const bool is_cubic = node.GetString("mode", "").ends_with("cubic");
-  // TensorRT would run opset 20's "cubic" as "nearest".
-  if (rank == 4) return is_cubic && goal.target.IsTensorRT() && goal.opset >= 20;
-  const bool takes_volumes = goal.newest_opset >= 20 && !goal.target.IsTensorRTBefore({11, 2}) &&
-                             goal.target.runtime() != Runtime::kOpenVINO;
-  return rank != 5 || is_cubic || !takes_volumes;
-}
-
 // The standard's definition holds Ifs whose branches differ in rank.
 Outcome AffineGrid(Node node, Builder& b) {
   const Value sizes = node.input(1);
@@ -198,20 +188,12 @@ Outcome DeformConv(Node node, Builder& b) {
               {{"group", node.GetInt("group", 1)}, {"kernel_shape", point}});
 }
 
-bool IsRefusedDeformConv(Node node, const Goal& goal) {
-  const int rank = node.input(0).rank().value_or(4);
-  if (!goal.target.IsTensorRT()) return rank != 4;
-  const Ints pads = node.GetInts("pads");
-  const auto middle = pads.begin() + std::ssize(pads) / 2;
-  return rank > 4 || !std::equal(pads.begin(), middle, middle);
-}
-
 }  // namespace
 
 void AddSampling(Decompositions& table) {
   table["AffineGrid"] = {AffineGrid};
-  table["DeformConv"] = {DeformConv, IsRefusedDeformConv};
-  table["GridSample"] = {GridSample, IsRefusedGridSample};
+  table["DeformConv"] = {DeformConv, {rules::kPartlySupported}};
+  table["GridSample"] = {GridSample, {rules::kGridSampleRank}};
 }
 
 }  // namespace onnxmend::decompose

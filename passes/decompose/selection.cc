@@ -1,8 +1,8 @@
 // Operators that only pick or place elements.
 #include <cmath>
 
-#include "passes/control_flow/while_loop.h"
 #include "passes/decompose/decompositions.h"
+#include "passes/decompose/while_loop.h"
 
 namespace onnxmend::decompose {
 namespace {
@@ -92,15 +92,6 @@ Outcome Hardmax(Node node, Builder& b) {
   return b.Reshape(b.CastLike(is_largest, x), {b.ShapeOf(x)});
 }
 
-bool HasRefusedAxis(Node node, const Goal& goal) {
-  const Value x = node.input(0);
-  if (!goal.target.IsTensorRT() || !x.rank()) return false;
-  const bool flattens = node.opset() < 13;
-  const int64_t first = AxisOf(x, node.GetInt("axis", flattens ? 1 : -1));
-  const auto begin = DimsOf(x).begin() + first;
-  return !Product(Shape(begin, flattens ? DimsOf(x).end() : begin + 1)).constant();
-}
-
 Outcome EyeLike(Node node, Builder& b) {
   const Value x = node.input(0);
   Require(RankOf(x) == 2, "its input is no matrix");
@@ -108,14 +99,8 @@ Outcome EyeLike(Node node, Builder& b) {
                     node.output());
 }
 
-bool HasRefusedShape(Node node, const Goal& goal) {
-  return goal.target.IsTensorRT() && !node.input(0).static_shape();
-}
-
-bool Wraps(Node node) { return node.GetString("mode", "") == "wrap"; }
-
 Outcome WrapPad(Node node, Builder& b) {
-  if (!Wraps(node)) return NoMatch();
+  if (node.GetString("mode", "") != "wrap") return NoMatch();
   Value x = node.input(0);
   const std::optional<Ints> axes = node.input(3) ? node.input(3).ints() : Iota(0, RankOf(x));
   Require(axes.has_value(), "its axes are not constant");
@@ -130,13 +115,6 @@ Outcome WrapPad(Node node, Builder& b) {
     x = b.Gather(x, b.Op("Mod", {positions, period}) - b.Min(before, 0), (*axes)[i]);
   }
   return x;
-}
-
-bool IsRefusedWrap(Node node, const Goal& goal) {
-  // OpenVINO's Pad has no such mode.
-  const bool lacks_wrap = goal.newest_opset < 19 || goal.target.IsTensorRTBefore({10, 0}) ||
-                          goal.target.runtime() == Runtime::kOpenVINO;
-  return lacks_wrap && Wraps(node);
 }
 
 Outcome TensorScatter(Node node, Builder& b) {
@@ -156,9 +134,9 @@ Outcome TensorScatter(Node node, Builder& b) {
 
 void AddSelection(Decompositions& table) {
   table["Compress"] = {Compress};
-  table["EyeLike"] = {EyeLike, HasRefusedShape};
-  table["Hardmax"] = {Hardmax, HasRefusedAxis};
-  table["Pad"] = {WrapPad, IsRefusedWrap};
+  table["EyeLike"] = {EyeLike, {rules::kStaticSize}};
+  table["Hardmax"] = {Hardmax, {rules::kStaticSize}};
+  table["Pad"] = {WrapPad, {rules::kWrapPadding}};
   table["TensorScatter"] = {TensorScatter};
   table["Unique"] = {Unique};
 }

@@ -97,17 +97,6 @@ Outcome Stft(Node node, Builder& b) {
   return b.Op("DFT", {frames}, {{"axis", 2}, {"onesided", onesided}});
 }
 
-bool IsRefusedDft(Node node, const Goal& goal) {
-  return goal.target.runtime() == Runtime::kOpenVINO && node.GetInt("onesided", 0) != 0;
-}
-
-bool IsRefusedStft(Node node, const Goal& goal) {
-  const Value signal = node.input(0);
-  const bool is_complex = signal.rank() == 3 && DimsOf(signal).at(2) == 2;
-  const bool is_fixed = node.input(1).constant() && (!node.input(2) || node.input(2).constant());
-  return goal.target.IsTensorRT() && (is_complex || !is_fixed || TypeOf(signal) != DType::kFloat32);
-}
-
 // The edges of the triangles are rounded down to whole bins, so they are worked out here in double.
 Outcome MelWeightMatrix(Node node, Builder& b) {
   std::vector<double> arguments;
@@ -144,9 +133,9 @@ Outcome MelWeightMatrix(Node node, Builder& b) {
 }  // namespace
 
 void AddSignal(Decompositions& table) {
-  table["DFT"] = {Dft, IsRefusedDft};
+  table["DFT"] = {Dft, {rules::kDftOneSided}};
   table["MelWeightMatrix"] = {MelWeightMatrix};
-  table["STFT"] = {Stft, IsRefusedStft};
+  table["STFT"] = {Stft, {rules::kPartlySupported, rules::kComputedLiteral}};
 }
 
 }  // namespace onnxmend::decompose

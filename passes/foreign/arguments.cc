@@ -133,7 +133,7 @@ Tensor ConstantOf(const Binding& binding, std::string_view name) {
   const Slot& slot = Find(binding, name);
   if (slot.literal && slot.parameter->repeat == 0) return *slot.literal;
   const Value value = arguments[name];
-  Require(value.constant() || !value.initializer(),
+  Require(value.constant() || !value.initializer(), DeclineKind::kAdvised,
           "a caller may override its argument '{}'; --assume frozen-weights says that none will",
           name);
   Require(value.constant().has_value(), "its argument '{}' is not a constant", name);
@@ -141,17 +141,6 @@ Tensor ConstantOf(const Binding& binding, std::string_view name) {
 }
 
 }  // namespace
-
-std::string QualifiedName(Node node) {
-  // PyTorch's exporter puts this before the namespace of any operator that it passes through.
-  std::string domain(node.domain());
-  domain = std::string(absl::StripPrefix(domain, "org.pytorch."));
-  if (node.op_type() == "ATen" && (domain == "aten" || domain.empty())) {
-    const std::string name = node.GetString("operator", "");
-    return name.find("::") == std::string::npos ? "aten::" + name : name;
-  }
-  return domain + "::" + std::string(node.op_type());
-}
 
 int64_t ScalarTypeNumber(DType dtype) {
   const int64_t number = std::ranges::find(kScalarTypes, dtype) - kScalarTypes.begin();

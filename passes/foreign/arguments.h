@@ -11,9 +11,6 @@
 
 namespace onnxmend {
 
-// "aten::index_put" for each of ATen's three forms, and otherwise "domain::op_type".
-std::string QualifiedName(Node node);
-
 // The number of PyTorch's ScalarType for it. Declines if there is none.
 int64_t ScalarTypeNumber(DType dtype);
 

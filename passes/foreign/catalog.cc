@@ -1,11 +1,11 @@
-// The table of lowerings, as users read it.
+#include "passes/foreign/catalog.h"
+
 #include <algorithm>
 #include <map>
 
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_replace.h>
 
-#include "lib/rewrite/foreign.h"
 #include "passes/foreign/lowerings.h"
 
 namespace onnxmend {

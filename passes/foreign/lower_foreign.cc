@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "lib/rewrite/foreign.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/definitions.h"
 #include "onnxmend/registry.h"
 #include "passes/foreign/in_place.h"
 #include "passes/foreign/lowerings.h"
@@ -30,7 +30,8 @@ bool IsObscure(Value value) {
 // The user knows more than we do in three ways.
 [[noreturn]] void DeclineWithAdvice(Node node, const Options& options, std::string_view problem) {
   const bool hides_types = !options.Assumes("declared-shapes") && !node.output().uses().empty();
-  Decline("{}; supply a definition with --define FILE, or leave it to a plugin with --keep {}{}",
+  Decline(DeclineKind::kAdvised,
+          "{}; supply a definition with --define FILE, or leave it to a plugin with --keep {}{}",
           problem, QualifiedName(node),
           hides_types ? "; --assume declared-shapes trusts the file's shapes for its outputs" : "");
 }
@@ -62,10 +63,11 @@ Outcome LowerOrAdvise(const Overload& overload, Builder& b, const Arguments& arg
     return overload.lower(b, arguments);
   } catch (const Declined& declined) {
     const std::string_view reason = declined.what();
-    if (reason.find("; ") != std::string_view::npos) throw;
+    if (declined.kind() == DeclineKind::kAdvised) throw;
     const Node node = arguments.node();
-    Require(!reason.ends_with("is not known") || std::ranges::none_of(node.inputs(), IsObscure),
-            "{}; repair what computes it first{}", reason,
+    Require(declined.kind() != DeclineKind::kNotInferred ||
+                std::ranges::none_of(node.inputs(), IsObscure),
+            DeclineKind::kAdvised, "{}; repair what computes it first{}", reason,
             b.options().Assumes("declared-shapes")
                 ? ", or declare its type and shape in the file"
                 : ", or let --assume declared-shapes trust the file's shapes");
@@ -99,14 +101,14 @@ Outcome AsWrittenInPlace(Builder& b, Node node, Outcome outcome) {
 }
 
 Outcome LowerNode(Node node, Builder& b, const Definitions& definitions, const Overview& overview) {
-  if (node.is_standard() || node.callee() || IsKept(node, b.options())) return NoMatch();
+  if (node.is_standard() || node.callee() || b.options().Keeps(node)) return NoMatch();
   const std::string name = QualifiedName(node);
   const std::string shown = name.substr(name.starts_with("::") ? 2 : 0);
   if (std::optional<Values> results = definitions.Inline(b, node, name)) {
     b.Describe(shown + " replaced by its definition");
     return *std::move(results);
   }
-  if (IsNative(node, b.target()) && !overview.added.all().contains(name)) return NoMatch();
+  if (b.target().Runs(node) && !overview.added.all().contains(name)) return NoMatch();
   Require(name != "aten::Placeholder",
           "the exporter lost the operands of {}; export again at opset 11 or later",
           node.GetString("name", "this node"));
@@ -130,6 +132,17 @@ Outcome LowerNode(Node node, Builder& b, const Definitions& definitions, const O
                                 overloads.front()->signature.text));
 }
 
+// Users may decline by a std::logic_error, which from this pass would count as a bug of ours.
+Lower AsUsersLowering(Lower lower) {
+  return [lower = std::move(lower)](Builder& b, const Arguments& arguments) {
+    try {
+      return lower(b, arguments);
+    } catch (const std::logic_error& error) {
+      Decline("its operands do not fit together ({})", error.what());
+    }
+  };
+}
+
 absl::StatusOr<bool> LowerAll(PassContext& context) {
   for (const std::string& name : context.options().keep) {
     if (name.find("::") != std::string::npos && !name.ends_with("::")) continue;
@@ -140,7 +153,7 @@ absl::StatusOr<bool> LowerAll(PassContext& context) {
   if (!definitions.ok()) return definitions.status();
   Overview overview = {TorchVersionOf(context.model()), FindVisibleWrites(context.model().graph())};
   for (const Lowering& lowering : context.registry().lowerings())
-    overview.added.Add(lowering.signature, lowering.lower);
+    overview.added.Add(lowering.signature, AsUsersLowering(lowering.lower));
   return context.Apply({{{}, "", [&](Node node, Builder& b) {
                            return LowerNode(node, b, *definitions, overview);
                          }}});

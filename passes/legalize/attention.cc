@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "passes/legalize/remedies.h"
-#include "passes/legalize/widening.h"
 
 namespace onnxmend::legalize {
 
@@ -23,7 +22,7 @@ Outcome ZeroHiddenRows(Node node, Builder& b) {
   }
   Value hidden = b.Reduce("ReduceSum", b.Cast(visible, DType::kInt32), {-1}, true) < 1;
   if (is_joined && RankOf(hidden) == 4) hidden = b.Squeeze(hidden, {1});
-  Values results = Recompute(node, b, node.inputs());
+  Values results = b.Recompute(node, node.inputs());
   results[0] = b.Where(hidden, 0, results[0]);
   return results;
 }
@@ -37,7 +36,7 @@ Outcome ExpandAngles(Node node, Builder& b) {
   } else {
     for (const int i : {1, 2}) inputs[i] = b.Expand(inputs[i], {sizes, 1});
   }
-  return Recompute(node, b, inputs);
+  return b.Recompute(node, inputs);
 }
 
 }  // namespace onnxmend::legalize

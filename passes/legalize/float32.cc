@@ -9,10 +9,13 @@ namespace onnxmend {
 namespace legalize {
 namespace {
 
-// For ONNX Runtime, supply-kernels narrows just the nodes that have no kernel for double.
+// Where the target has the type, supply-kernels moves just the nodes that have no kernel for it.
 bool GivesWay(DType dtype, const Options& options) {
-  if (dtype == DType::kBFloat16) return options.target.IsTensorRTBefore({10, 0});
-  return dtype == DType::kFloat64 && options.Assumes("float32") && !options.target.IsOnnxRuntime();
+  if (!IsFloat(dtype) || dtype == DType::kFloat32) return false;
+  const bool is_refused = options.target.SupportOf(dtype) == TargetSupport::kRefused;
+  if (dtype != DType::kFloat64) return is_refused;
+  return options.Assumes("float32") &&
+         (is_refused || options.target.Has(TargetTrait::kNarrowsDouble));
 }
 
 Outcome MoveNode(Node node, Builder& b) {
@@ -26,7 +29,7 @@ Outcome MoveNode(Node node, Builder& b) {
     return NoMatch();
   }
   const std::optional<TypeBinding> types = FindWiderTypes(node, Doubles::kNarrow, is_clear);
-  return types ? Outcome(ComputeIn(node, b, *types)) : NoMatch();
+  return types ? Outcome(b.ComputeIn(node, *types)) : NoMatch();
 }
 
 // Between two nodes that have both moved, the value need not return to its old type.
@@ -46,11 +49,12 @@ Outcome SkipDetour(Node cast, Builder& b) {
 }  // namespace legalize
 
 Pass ComputeInFloat32() {
-  return PatternPass("compute-in-float32",
-                     "Computes in float what is double, under --assume float32, or bfloat16 for a "
-                     "target without it.",
-                     {{{"Cast"}, "detour through another float type removed", legalize::SkipDetour},
-                      {{}, "node moved to float", legalize::MoveNode}});
+  return PatternPass(
+      "compute-in-float32",
+      "Computes in float what is double, under --assume float32, or of a 16-bit float "
+      "that the target lacks.",
+      {{{"Cast"}, "detour through another float type removed", legalize::SkipDetour},
+       {{}, "node moved to float", legalize::MoveNode}});
 }
 
 }  // namespace onnxmend

@@ -92,8 +92,9 @@ DType Promoted(Node node, const Schema::Parameter& parameter, DType dtype) {
   if (node.Is("CumSum") || node.Is("ReduceSum") || node.Is("ReduceProd")) return DType::kInt64;
   if (node.Is("Div") && dtype == DType::kBool) return DType::kFloat32;
   // PyTorch keeps integers in those that take them at all.
-  const bool keeps_integers =
-      OnlySelects(node) || node.op_type().starts_with("Conv") || node.op_type().ends_with("Pool");
+  const bool keeps_integers = HasTrait(node, OpTrait::kSelects) ||
+                              node.op_type().starts_with("Conv") ||
+                              node.op_type().ends_with("Pool");
   const Schema::Parameter* newest = node.schema()->newest->input(0);
   const bool wants_floats = std::ranges::all_of(parameter.dtypes, IsFloat) &&
                             (parameter.dtypes.size() == 1 ||
@@ -124,8 +125,7 @@ bool FitsFloat32(Value value) {
 // The node's types agree, but its operator does not take them.
 Outcome Widen(Node node, Builder& b) {
   b.Describe("node computed in a type that its operator takes");
-  const Schema* later =
-      FindSchema(node.op_type(), b.options().opset.value_or(b.target().max_opset()));
+  const Schema* later = FindSchema(node.op_type(), b.options().highest_opset());
   const DType dtype = TypeOf(node.input(0));
   // Raising the opset is cheaper than casting, and there are no kernels for the other types.
   Require(!IsInteger(dtype) || !later || FindTypeError(node, *later) ||
@@ -142,7 +142,7 @@ Outcome Widen(Node node, Builder& b) {
       b.options().Assumes("float32") || (may_narrow && node.schema()->input(0)->Allows(dtype));
   auto any = [](const TypeBinding&) { return true; };
   if (auto types = FindWiderTypes(node, may_narrow ? Doubles::kNarrow : Doubles::kAvoid, any))
-    return ComputeIn(node, b, *types);
+    return b.ComputeIn(node, *types);
   Require(!FindWiderTypes(node, Doubles::kNarrow, any) ||
               std::ranges::all_of(node.inputs(), FitsFloat32),
           "it does not take double; if float is precise enough, pass --assume float32");
@@ -183,8 +183,7 @@ Outcome Promote(Node node, Builder& b) {
 // sign.
 Outcome FloatRemainder(Node node, Builder& b) {
   if (!IsFloat(node.output().dtype()) || node.GetInt("fmod", 0) != 0) return NoMatch();
-  if (std::min(node.opset(), b.options().opset.value_or(b.target().max_opset())) >= 28)
-    return NoMatch();
+  if (std::min(node.opset(), b.options().highest_opset()) >= 28) return NoMatch();
   const Value divisor = node.input(1);
   const Value rest = b.Op("Mod", {node.input(0), divisor}, {{"fmod", 1}});
   return b.Where(((rest < 0) & (divisor > 0)) | ((rest > 0) & (divisor < 0)), rest + divisor, rest);
@@ -236,15 +235,17 @@ Outcome RestoreOutputTypes(Node node, Builder& b) {
 }  // namespace legalize
 
 Pass InsertCasts() {
-  return PatternPass("insert-casts",
-                     "Adds the Casts that the exporter left out, by PyTorch's promotion rules.",
-                     {{{"Add", "Ceil", "Floor", "Max", "Min", "Mul", "Round", "Sum"},
-                       "arithmetic on booleans or integers written in their own terms",
-                       legalize::KeepTheType},
-                      {{}, "node given its missing Casts", legalize::Promote},
-                      {{"Mod"}, "remainder of floats spelt out", legalize::FloatRemainder},
-                      {{"Loop"}, "node given its missing Casts", legalize::WidenCarried},
-                      {{}, "output cast to its declared type", legalize::RestoreOutputTypes}});
+  Pass pass = PatternPass(
+      "insert-casts", "Adds the Casts that the exporter left out, by PyTorch's promotion rules.",
+      {{{"Add", "Ceil", "Floor", "Max", "Min", "Mul", "Round", "Sum"},
+        "arithmetic on booleans or integers written in their own terms",
+        legalize::KeepTheType},
+       {{}, "node given its missing Casts", legalize::Promote},
+       {{"Mod"}, "remainder of floats spelt out", legalize::FloatRemainder},
+       {{"Loop"}, "node given its missing Casts", legalize::WidenCarried},
+       {{}, "output cast to its declared type", legalize::RestoreOutputTypes}});
+  pass.repairs = {{{rules::kWrongType}}};
+  return pass;
 }
 
 }  // namespace onnxmend

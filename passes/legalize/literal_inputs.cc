@@ -2,37 +2,14 @@
 // The choice of axes moves into the sizes of a Reshape, and the operator gets fixed ones.
 #include <utility>
 
-#include "lib/schema/schema.h"
-#include "lib/targets/diagnose.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/operators.h"
 #include "passes/passes.h"
 
 namespace onnxmend {
 namespace {
 
 constexpr int64_t kLargestLiteral = 1 << 20;
-constexpr int64_t kHighestRankInTensorRT = 8;
-
-bool IsReduction(Node node) { return node.op_type().starts_with("Reduce"); }
-
-// The opset from which the axes may be a tensor, and the input that holds them.
-std::pair<int, int> AxesInputSince(Node node) {
-  if (node.Is("ReduceSum") || node.Is("Squeeze") || node.Is("Unsqueeze")) return {13, 1};
-  if (IsReduction(node)) return {18, 1};
-  if (node.Is("Pad")) return {18, 3};
-  // Opset 10 takes a tensor, but no negative axes in it.
-  if (node.Is("Slice")) return {11, 3};
-  return node.Is("DFT") ? std::pair(20, 2) : std::pair(0, 0);
-}
-
-std::vector<int> InputsToFix(Node node, const Options& options) {
-  std::vector<int> inputs = FindComputedLiterals(node, options.target);
-  const auto [since, axes] = AxesInputSince(node);
-  const int highest = options.opset.value_or(options.target.max_opset());
-  if (highest < since && node.opset() >= since && node.input(axes) && !node.input(axes).constant())
-    inputs.push_back(axes);
-  return inputs;
-}
 
 // A choice among `rank` axes. It computes only with what TensorRT admits in shape tensors.
 class Choice {
@@ -94,8 +71,10 @@ Value Again(Node node, Builder& b, const Operands& inputs, Attributes attributes
 Value Reduce(Node node, Builder& b) {
   const Value x = node.input(0);
   const int64_t rank = RankOf(x);
-  Require(!b.target().IsTensorRT() || 2 * rank <= kHighestRankInTensorRT,
-          "its axes are computed, which beyond rank 4 has no other form; make them a constant");
+  const int64_t most = b.target().LimitOf(TargetLimit::kRank).value_or(INT64_MAX) / 2;
+  Require(rank <= most,
+          "its axes are computed, which beyond rank {} has no other form; make them a constant",
+          most);
   const Choice axes(b, node.input(1), rank);
   const Value kept = axes.Select(1, b.ShapeOf(x));
   const Value reduced = axes.Select(b.ShapeOf(x), 1);
@@ -185,49 +164,53 @@ Value InstanceNormalization(Node node, Builder& b) {
          per_channel(2);
 }
 
-Outcome MakeLiteral(Node node, Builder& b) {
-  const std::vector<int> inputs = InputsToFix(node, b.options());
-  if (inputs.empty()) return NoMatch();
+Outcome WriteConstant(Node node, Builder& b) {
+  const std::vector<int> inputs = b.target().InputsToMakeLiteral(node);
   for (const int i : inputs) {
-    const Value input = node.input(i);
-    const std::optional<Tensor> known = input.shape() == Shape{0}
-                                            ? Tensor::FromBytes(TypeOf(input), {0}, "")
-                                            : EvaluateConstant(input, kLargestLiteral);
+    const std::optional<Tensor> known = EvaluateConstant(node.input(i), kLargestLiteral);
     if (!known) continue;
-    b.Describe("input written as a constant");
     node.SetInput(i, b.Constant(*known));
     return Updated();
   }
-  if (IsReduction(node)) return Reduce(node, b);
-  if (node.Is("Squeeze")) return Squeeze(node, b);
-  if (node.Is("Unsqueeze")) return Unsqueeze(node, b);
-  if (node.Is("Slice")) return Slice(node, b);
-  if (node.Is("Pad")) return Pad(node, b);
-  if (node.Is("CumSum") || node.Is("DFT")) return AlongOneAxis(node, b);
-  if (node.Is("OneHot")) return OneHot(node, b);
-  if (node.Is("InstanceNormalization")) return InstanceNormalization(node, b);
   Decline("its '{}' is known only at run time; make it a constant in the source model",
-          node.schema()->input(inputs.front())->name);
+          SignatureOf(node)->input(inputs.at(0))->name);
+}
+
+// `form` frees the node of one of these inputs.
+RepairDef WithoutComputed(std::vector<std::string> op_types, std::vector<int> inputs,
+                          Value (*form)(Node, Builder&)) {
+  auto rewrite = [inputs = std::move(inputs), form](Node node, Builder& b) -> Outcome {
+    auto is_computed = [&](int i) { return node.input(i) && !node.input(i).is_literal(); };
+    // An empty list is known, whatever computes it.
+    if (node.input(inputs[0]).shape() == Shape{0} && is_computed(inputs[0])) {
+      node.SetInput(inputs[0],
+                    b.Constant(Tensor::FromBytes(TypeOf(node.input(inputs[0])), {0}, "")));
+      return Updated();
+    }
+    return std::ranges::any_of(inputs, is_computed) ? Outcome(form(node, b)) : NoMatch();
+  };
+  return {{rules::kComputedLiteral, rules::kTooNew},
+          std::move(op_types),
+          "node with a computed argument rewritten for a constant one",
+          std::move(rewrite)};
 }
 
 }  // namespace
 
 Pass FixLiteralInputs() {
-  return PatternPass(
+  return RepairPass(
       "fix-literal-inputs",
       "Gives a node constants for the inputs that the target, or an older opset, cannot compute.",
-      {{{"CumSum",       "DFT",
-         "Dropout",      "InstanceNormalization",
-         "OneHot",       "Pad",
-         "ReduceL1",     "ReduceL2",
-         "ReduceLogSum", "ReduceLogSumExp",
-         "ReduceMax",    "ReduceMean",
-         "ReduceMin",    "ReduceProd",
-         "ReduceSum",    "ReduceSumSquare",
-         "STFT",         "Slice",
-         "Squeeze",      "Unsqueeze"},
-        "node with a computed argument rewritten for a constant one",
-        MakeLiteral}});
+      {{{rules::kComputedLiteral}, {}, "input written as a constant", WriteConstant},
+       WithoutComputed(Reductions(), {1}, Reduce),
+       WithoutComputed({"Squeeze"}, {1}, Squeeze),
+       WithoutComputed({"Unsqueeze"}, {1}, Unsqueeze),
+       WithoutComputed({"Slice"}, {3}, Slice),
+       WithoutComputed({"Pad"}, {3}, Pad),
+       WithoutComputed({"CumSum"}, {1}, AlongOneAxis),
+       WithoutComputed({"DFT"}, {2}, AlongOneAxis),
+       WithoutComputed({"OneHot"}, {1}, OneHot),
+       WithoutComputed({"InstanceNormalization"}, {1, 2}, InstanceNormalization)});
 }
 
 }  // namespace onnxmend

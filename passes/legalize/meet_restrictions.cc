@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "passes/legalize/remedies.h"
-#include "passes/legalize/widening.h"
 #include "passes/passes.h"
 
 namespace onnxmend {
@@ -21,9 +20,8 @@ Outcome ScatterIntoPadded(Node node, Builder& b) {
   const Value padding =
       b.Full({b.ShapeOf(data, 0, axis), excess, b.ShapeOf(data, axis + 1)}, 0, TypeOf(data));
   const Value written =
-      Recompute(node, b,
-                {b.Concat({data, padding}, axis), b.Where(indices < 0, indices + size, indices),
-                 node.input(2)})[0];
+      b.Recompute(node, {b.Concat({data, padding}, axis),
+                         b.Where(indices < 0, indices + size, indices), node.input(2)})[0];
   return b.Slice(written, axis, 0, size);
 }
 
@@ -46,7 +44,7 @@ Outcome ResizeInnerAxes(Node node, Builder& b) {
   inputs[factors] = b.Gather(inputs[factors], perm, 0);
   Ints inverse(perm.size());
   for (int64_t i = 0; i < std::ssize(perm); ++i) inverse[perm[i]] = i;
-  return b.Transpose(Recompute(node, b, inputs)[0], inverse);
+  return b.Transpose(b.Recompute(node, inputs)[0], inverse);
 }
 
 Outcome PowerWithoutIntegers(Node node, Builder& b) {
@@ -67,10 +65,11 @@ Outcome PowerWithoutIntegers(Node node, Builder& b) {
   return product;
 }
 
-Outcome InFloat(Node node, Builder& b) { return ComputeIn(node, b, {{"T", DType::kFloat32}}); }
+Outcome InFloat(Node node, Builder& b) { return b.ComputeIn(node, {{"T", DType::kFloat32}}); }
 
 // The statistics are taken in float at least.
 Outcome NormalizeByBatch(Node node, Builder& b) {
+  if (node.GetInt("training_mode", 0) == 0 && !node.output(1)) return NoMatch();
   Require(node.opset() >= 14, "its training outputs are not defined before opset 14");
   const Value x = b.Cast(node.input(0), PromoteTypes(TypeOf(node.input(0)), DType::kFloat32));
   Ints axes = Iota(2, RankOf(x));
@@ -101,46 +100,44 @@ Outcome SpellOutAttention(Node node, Builder& b) {
   return Updated();
 }
 
-Outcome IfTraining(Node node, Builder& b) {
-  return node.GetInt("training_mode", 0) != 0 ? NormalizeByBatch(node, b) : NoMatch();
-}
-
 }  // namespace
 }  // namespace legalize
 
 Pass MeetRestrictions() {
   using namespace legalize;  // NOLINT(google-build-using-namespace)
-  const std::string by_weights = "Resize written as weighted sums";
-  const std::string spelt_out = "Attention spelt out";
-  return RemedyPass(
+  using namespace rules;     // NOLINT(google-build-using-namespace)
+  return RepairPass(
       "meet-restrictions", "Rewrites operators that the target has only in narrower forms.",
-      {{"scatter-extent",
+      {{{kScatterExtent},
         {"Scatter", "ScatterElements"},
         "scatter's data padded",
         ScatterIntoPadded},
-       {"resize-outer-axes", {"Resize", "Upsample"}, "Resize's axes moved last", ResizeInnerAxes},
-       {"resize-antialias", {"Resize"}, by_weights, ResizeByWeights},
-       {"resize-aspect", {"Resize"}, by_weights, ResizeByWeights},
-       {"resize-coordinates", {"Resize"}, by_weights, ResizeByWeights},
-       {"resize-exclude-outside", {"Resize"}, by_weights, ResizeByWeights},
-       {"attention-softcap", {"Attention"}, spelt_out, SpellOutAttention},
-       {"attention-padded-keys", {"Attention"}, spelt_out, SpellOutAttention},
-       {"attention-window", {"Attention"}, spelt_out, SpellOutAttention},
-       {"attention-short-mask", {"Attention"}, spelt_out, SpellOutAttention},
-       {"attention-hidden-row",
+       {{kResizeOuterAxes}, {"Resize", "Upsample"}, "Resize's axes moved last", ResizeInnerAxes},
+       {{kResizeAntialias, kResizeAspect, kResizeCoordinates, kResizeExcludeOutside, kOperatorForm,
+         kUnconvertibleNode},
+        {"Resize"},
+        "Resize written as weighted sums",
+        ResizeByWeights},
+       {{kAttentionSoftcap, kAttentionPaddedKeys, kAttentionWindow, kAttentionShortMask},
+        {"Attention"},
+        "Attention spelt out",
+        SpellOutAttention},
+       {{kAttentionHiddenRow},
         {"Attention"},
         "Attention's hidden rows set to zero",
         ZeroHiddenRows},
-       {"shared-angles", {"RotaryEmbedding"}, "RotaryEmbedding's angles expanded", ExpandAngles},
-       {"einsum-equation", {"Einsum"}, "Einsum simplified", SimplifyEinsum},
-       {"half-softmax", {"Softmax"}, "Softmax computed in float", InFloat},
-       {"integer-power", {"Pow"}, "Pow freed of integers", PowerWithoutIntegers},
-       {"recurrent-activations", {"GRU", "LSTM", "RNN"}, "recurrent layer split", SplitDirections},
-       {"training-mode", {"BatchNormalization"}, "batch statistics written out", NormalizeByBatch},
-       {"unconvertible-node", {"BatchNormalization"}, "batch statistics written out", IfTraining},
-       {"unconvertible-node", {"Einsum"}, "Einsum written as matrix products", EinsumByMatMul},
-       {"unconvertible-node", {"Pow"}, "Pow freed of integers", PowerWithoutIntegers},
-       {"unconvertible-node", {"Resize"}, by_weights, ResizeByWeights}});
+       {{kSharedAngles}, {"RotaryEmbedding"}, "RotaryEmbedding's angles expanded", ExpandAngles},
+       {{kEinsumEquation}, {"Einsum"}, "Einsum simplified", SimplifyEinsum},
+       {{kHalfSoftmax}, {"Softmax"}, "Softmax computed in float", InFloat},
+       {{kIntegerPower, kUnconvertibleNode},
+        {"Pow"},
+        "Pow freed of integers",
+        PowerWithoutIntegers},
+       {{kRecurrentActivations}, {"GRU", "LSTM", "RNN"}, "recurrent layer split", SplitDirections},
+       {{kTrainingMode, kUnconvertibleNode},
+        {"BatchNormalization"},
+        "batch statistics written out",
+        NormalizeByBatch}});
 }
 
 }  // namespace onnxmend

@@ -1,6 +1,5 @@
 // The same results, in forms that a faulty optimizer does not recognise.
-#include "passes/legalize/remedies.h"
-#include "passes/legalize/widening.h"
+#include "onnxmend/match.h"
 #include "passes/passes.h"
 
 namespace onnxmend {
@@ -29,14 +28,17 @@ Outcome PadUnrecognisably(Node pad, Builder& b) {
 // With a Mul for the Pow nothing is fused. The squares are summed in float, as the fused kernel
 // would have done.
 Outcome NormalizeInFloat(Node div, Builder& b) {
-  const Node sum = div.input(1).producer().input(0).producer();
-  const int side = sum.input(0).constant() ? 1 : 0;
-  const Node mean = sum.input(side).producer();
-  auto wide = [&](Value x) { return b.Cast(x, DType::kFloat32); };
-  const Value base = wide(mean.input(0).producer().input(0));
-  Values inputs = mean.inputs();
-  inputs[0] = base * base;
-  const Value deviation = b.Op("Sqrt", {Recompute(mean, b, inputs)[0] + wide(sum.input(1 - side))});
+  Value x;
+  Value mean;
+  Value epsilon;
+  const m::Matcher squares = m::Op("ReduceMean", m::Op("Pow", m::Capture(x), m::Number(2)));
+  if (!Match(div.input(1),
+             m::Op("Sqrt", m::Op("Add", m::Capture(mean, squares), m::Capture(epsilon)))))
+    return NoMatch();
+  auto wide = [&](Value value) { return b.Cast(value, DType::kFloat32); };
+  Values inputs = mean.producer().inputs();
+  inputs[0] = wide(x) * wide(x);
+  const Value deviation = b.Op("Sqrt", {b.Recompute(mean.producer(), inputs)[0] + wide(epsilon)});
   return b.CastLike(wide(div.input(0)) / deviation, div.output());
 }
 
@@ -70,16 +72,18 @@ Outcome TimesColumn(Node matmul, Builder& b) {
 
 Pass AvoidOptimizerFaults() {
   using namespace legalize;  // NOLINT(google-build-using-namespace)
-  const std::string in_float = "float16 normalization computed in float";
-  return RemedyPass(
+  using namespace rules;     // NOLINT(google-build-using-namespace)
+  return RepairPass(
       "avoid-optimizer-faults", "Rewrites patterns that the target's own optimizer gets wrong.",
-      {{"fused-padding", {"Pad"}, "Pad kept apart from its pool", PadUnrecognisably},
-       {"fused-half-normalization", {"Div"}, in_float, NormalizeInFloat},
-       {"fused-normalization-cast", {"Div"}, in_float, NormalizeInFloat},
-       {"fused-relu-clip", {"Clip"}, "Relu joined with its Clip", AbsorbRelu},
-       {"fused-reciprocal", {"Div"}, "integer reciprocal made a comparison", ReciprocalByComparing},
-       {"dropped-expand", {"Expand"}, "Expand to nothing made a Slice", EmptyBySlicing},
-       {"fused-transpose", {"MatMul"}, "vector multiplied as a column", TimesColumn}});
+      {{{kFusedPadding}, {"Pad"}, "Pad kept apart from its pool", PadUnrecognisably},
+       {{kFusedHalfNormalization, kFusedNormalizationCast},
+        {"Div"},
+        "float16 normalization computed in float",
+        NormalizeInFloat},
+       {{kFusedReluClip}, {"Clip"}, "Relu joined with its Clip", AbsorbRelu},
+       {{kFusedReciprocal}, {"Div"}, "integer reciprocal made a comparison", ReciprocalByComparing},
+       {{kDroppedExpand}, {"Expand"}, "Expand to nothing made a Slice", EmptyBySlicing},
+       {{kFusedTranspose}, {"MatMul"}, "vector multiplied as a column", TimesColumn}});
 }
 
 }  // namespace onnxmend

@@ -12,11 +12,7 @@
 namespace onnxmend {
 namespace {
 
-constexpr int kDropsLastWindowFrom = 22;
 constexpr int kClipsDivisorFrom = 19;
-
-// The newest opset that the model may end in.
-int HighestOpset(const Builder& b) { return b.options().opset.value_or(b.target().max_opset()); }
 
 bool CountsPadding(Node pool) { return pool.GetInt("count_include_pad", 0) != 0; }
 
@@ -80,21 +76,9 @@ Outcome RebuildPool(Node pool, Builder& b, const Window& window) {
   return results;
 }
 
-Outcome DilationsAndIndices(Node pool, Builder& b) {
-  if (!pool.FindAttribute("dilations") && pool.num_outputs() == 1) return NoMatch();
-  const Window window = Window::Of(pool);
-  // MaxPool has had dilations since before any opset that matters; the others, since 18 and 19.
-  const bool loses_dilations =
-      !pool.Is("MaxPool") && HighestOpset(b) < (pool.Is("LpPool") ? 18 : 19);
-  const bool is_refused = b.target().IsTensorRT() && (window.IsDilated() || pool.num_outputs() > 1);
-  return is_refused || (loses_dilations && window.IsDilated()) ? RebuildPool(pool, b, window)
-                                                               : NoMatch();
-}
+Outcome Decomposed(Node pool, Builder& b) { return RebuildPool(pool, b, Window::Of(pool)); }
 
 Outcome CeilMode(Node pool, Builder& b) {
-  if (pool.GetInt("ceil_mode", 0) == 0) return NoMatch();
-  if (b.target().IsOnnxRuntime() && std::min(pool.opset(), HighestOpset(b)) >= kDropsLastWindowFrom)
-    return NoMatch();
   const Window window = Window::Of(pool);
   const bool divisor_varies = CountsPadding(pool) && MayOverhang(pool, window);
   if (!divisor_varies && !MayStartInPadding(pool, window)) return NoMatch();
@@ -154,11 +138,18 @@ Pass ReadPoolsAsPyTorch() {
 }
 
 Pass LegalizePools() {
+  using namespace rules;  // NOLINT(google-build-using-namespace)
   const std::vector<std::string> pools = {"AveragePool", "LpPool", "MaxPool"};
-  return PatternPass("legalize-pools",
-                     "Writes ceil_mode as padding, and decomposes the pools that the target lacks.",
-                     {{pools, "pool with dilations or indices decomposed", DilationsAndIndices},
-                      {pools, "pool's ceil_mode written as padding", CeilMode}});
+  return RepairPass("legalize-pools",
+                    "Writes ceil_mode as padding, and decomposes the pools that the target lacks.",
+                    {{{kDilatedPool, kMaxPoolIndices, kTooNew},
+                      pools,
+                      "pool with dilations or indices decomposed",
+                      Decomposed},
+                     {{kCeilModeLastWindow, kCeilModeDivisor, kCeilModeInference},
+                      pools,
+                      "pool's ceil_mode written as padding",
+                      CeilMode}});
 }
 
 }  // namespace onnxmend

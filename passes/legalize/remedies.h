@@ -1,4 +1,4 @@
-// Repairs that answer one rule of the target each.
+// The longer repairs, which the tables of several passes name.
 #pragma once
 
 #include <string>
@@ -8,16 +8,6 @@
 #include "onnxmend/pass.h"
 
 namespace onnxmend::legalize {
-
-// `rewrite` sees only the nodes that break the rule.
-struct Remedy {
-  std::string_view rule;
-  std::vector<std::string> op_types;
-  std::string description;
-  Outcome (*rewrite)(Node, Builder&);
-};
-
-Pass RemedyPass(std::string name, std::string summary, std::vector<Remedy> remedies);
 
 // attention.cc
 Outcome ZeroHiddenRows(Node node, Builder& b);

@@ -2,7 +2,6 @@
 // an older one says the same in terms that it has.
 #include <algorithm>
 
-#include "passes/legalize/widening.h"
 #include "passes/passes.h"
 
 namespace onnxmend {
@@ -10,39 +9,29 @@ namespace legalize {
 namespace {
 
 // The last opset in which no node can break the rule.
-struct Retreat {
-  std::string_view op_type;
-  std::string_view rule;
-  int opset;
-};
-
-constexpr Retreat kRetreats[] = {
-    {"DFT", "dft-axis", 19}, {"GridSample", "grid-sample-mode", 19}, {"Pad", "pad-axes", 17}};
+constexpr std::pair<RuleId, int> kRetreats[] = {{rules::kDftAxis, 19}, {rules::kPadAxes, 17}};
 
 // The highest opset, up to `opset`, in which the operator has kernels if it has any below.
-int OpsetWithKernels(Node node, const Kernels& kernels, int opset, int lowest) {
+int OpsetWithKernels(Node node, const Target& target, int opset) {
   const Schema* schema = FindSchema(node.op_type(), opset);
-  if (!schema || schema->deprecated || schema->has_definition || kernels.Has(*schema)) return opset;
-  for (int older = schema->since_version - 1; older >= lowest; --older) {
+  if (!schema || schema->deprecated || schema->has_definition || target.HasKernel(*schema))
+    return opset;
+  for (int older = schema->since_version - 1; older >= target.min_opset(); --older) {
     schema = FindSchema(node.op_type(), older);
-    if (schema && kernels.Has(*schema)) return older;
+    if (schema && target.HasKernel(*schema)) return older;
   }
   return opset;
 }
 
 absl::StatusOr<bool> RetreatIfNeeded(PassContext& context) {
   if (context.options().opset) return false;
-  const Model& model = context.model();
-  const Target& target = context.target();
-  const std::optional<Kernels> kernels = KernelsFor(target);
-  const int readable = std::min(model.opset(), target.max_opset());
+  const int readable = std::min(context.model().opset(), context.target().max_opset());
   int opset = readable;
-  for (Node node : model.graph().AllNodes()) {
+  for (Node node : context.model().graph().AllNodes()) {
     if (!node.schema() || !node.domain().empty()) continue;
-    if (kernels) opset = OpsetWithKernels(node, *kernels, opset, target.min_opset());
-    for (const Retreat& retreat : kRetreats) {
-      if (node.Is(retreat.op_type) && BreaksRule(node, retreat.rule, model, context.options()))
-        opset = std::min(opset, retreat.opset);
+    opset = OpsetWithKernels(node, context.target(), opset);
+    for (const auto& [rule, last] : kRetreats) {
+      if (context.Violates(node, rule)) opset = std::min(opset, last);
     }
   }
   if (opset < readable) context.RequestOpset(opset);
@@ -53,9 +42,12 @@ absl::StatusOr<bool> RetreatIfNeeded(PassContext& context) {
 }  // namespace legalize
 
 Pass RetreatOpset() {
-  return {"retreat-opset",
+  return {
+      .name = "retreat-opset",
+      .summary =
           "Has the model converted to an older opset, where the target lacks part of a newer one.",
-          legalize::RetreatIfNeeded};
+      .run = legalize::RetreatIfNeeded,
+      .repairs = {{{rules::kDftAxis, rules::kPadAxes}}}};
 }
 
 }  // namespace onnxmend

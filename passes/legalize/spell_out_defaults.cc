@@ -2,7 +2,6 @@
 #include <limits>
 
 #include "passes/legalize/remedies.h"
-#include "passes/legalize/widening.h"
 #include "passes/passes.h"
 
 namespace onnxmend {
@@ -24,7 +23,7 @@ Outcome SliceShape(Node node, Builder& b) {
 
 Outcome SumOfNoAxes(Node node, Builder& b) { return b.Op("Identity", {node.input(0)}); }
 
-// Linear is the default under both its names. Cubic needs an older opset: see retreat-opset.
+// Linear is the default under both its names. Cubic needs an older opset, or is decomposed.
 Outcome OmitMode(Node node, Builder& /*unused*/) {
   Require(node.GetString("mode", "") == "linear", "it needs an opset from 16 to 19");
   node.RemoveAttribute("mode");
@@ -71,7 +70,7 @@ Outcome MaskEmptyBoxes(Node node, Builder& b) {
   const Value corners = node.input(1) * node.GetFloat("spatial_scale", 1) - 0.5;
   const Value sizes = b.Slice(corners, 1, 2, 4) - b.Slice(corners, 1, 0, 2);
   const Value is_empty = b.Unsqueeze(b.Reduce("ReduceMin", sizes, {1}) <= 0, {1, 2, 3});
-  return b.Where(is_empty, 0, Recompute(node, b, node.inputs())[0]);
+  return b.Where(is_empty, 0, b.Recompute(node, node.inputs())[0]);
 }
 
 }  // namespace
@@ -79,27 +78,27 @@ Outcome MaskEmptyBoxes(Node node, Builder& b) {
 
 Pass SpellOutDefaults() {
   using namespace legalize;  // NOLINT(google-build-using-namespace)
-  return RemedyPass(
+  using namespace rules;     // NOLINT(google-build-using-namespace)
+  return RepairPass(
       "spell-out-defaults", "Writes out what the target would otherwise read differently.",
-      {{"implicit-score-threshold",
+      {{{kImplicitScoreThreshold},
         {"NonMaxSuppression"},
         "NonMaxSuppression given its score threshold",
         ScoreThreshold},
-       {"shape-range", {"Shape"}, "Shape's start and end made a Slice", SliceShape},
-       {"empty-reduction", {"ReduceSum"}, "ReduceSum over no axes removed", SumOfNoAxes},
-       {"grid-sample-mode", {"GridSample"}, "GridSample's mode left to the default", OmitMode},
-       {"split-count", {"Split"}, "Split given its sizes", SplitBySizes},
-       {"empty-reversal",
+       {{kShapeRange}, {"Shape"}, "Shape's start and end made a Slice", SliceShape},
+       {{kEmptyReduction}, {"ReduceSum"}, "ReduceSum over no axes removed", SumOfNoAxes},
+       {{kGridSampleMode}, {"GridSample"}, "GridSample's mode left to the default", OmitMode},
+       {{kSplitCount}, {"Split"}, "Split given its sizes", SplitBySizes},
+       {{kEmptyReversal},
         {"ReverseSequence"},
         "ReverseSequence kept from lengths of 0",
         ReverseAtLeastOne},
-       {"unsorted-top-k", {"TopK"}, "TopK made to sort", Sort},
-       {"integer-relu", {"Relu"}, "Relu of integers made a Max", MaxWithZero},
-       {"fused-division", {"Div"}, "integer Div freed of its remainder", DivideEvenly},
-       {"empty-boxes", {"RoiAlign"}, "RoiAlign's empty boxes set to zero", MaskEmptyBoxes},
-       {"recurrent-layout", {"GRU", "LSTM", "RNN"}, "recurrent layer transposed", PutTimeFirst},
-       {"uncounted-scan", {"Loop"}, "Loop given its trip count", CountTrips},
-       {"dynamic-scan", {"Loop"}, "Loop given its trip count", CountTrips}});
+       {{kUnsortedTopK}, {"TopK"}, "TopK made to sort", Sort},
+       {{kIntegerRelu}, {"Relu"}, "Relu of integers made a Max", MaxWithZero},
+       {{kFusedDivision}, {"Div"}, "integer Div freed of its remainder", DivideEvenly},
+       {{kEmptyBoxes}, {"RoiAlign"}, "RoiAlign's empty boxes set to zero", MaskEmptyBoxes},
+       {{kRecurrentLayout}, {"GRU", "LSTM", "RNN"}, "recurrent layer transposed", PutTimeFirst},
+       {{kUncountedScan, kDynamicScan}, {"Loop"}, "Loop given its trip count", CountTrips}});
 }
 
 }  // namespace onnxmend

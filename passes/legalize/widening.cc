@@ -38,50 +38,17 @@ std::vector<DType> Candidates(Node node, DType dtype, Doubles doubles) {
   if (IsFloat(dtype)) {
     add_if(bits < 32 || doubles == Doubles::kNarrow, DType::kFloat32);
     add_if(true, DType::kFloat64);
-  } else if (IsInteger(dtype) || (dtype == DType::kBool && OnlySelects(node))) {
+  } else if (IsInteger(dtype) || (dtype == DType::kBool && HasTrait(node, OpTrait::kSelects))) {
     add_if(bits < 32, DType::kInt32);
     add_if(bits < 64 || IgnoresSign(node), DType::kInt64);
     add_if(bits < 32 && IsUnsigned(dtype), DType::kUint32);
-    add_if(bits <= 16 && OnlySelects(node), DType::kFloat32);
-    add_if(bits <= 32 && OnlySelects(node), DType::kFloat64);
+    add_if(bits <= 16 && HasTrait(node, OpTrait::kSelects), DType::kFloat32);
+    add_if(bits <= 32 && HasTrait(node, OpTrait::kSelects), DType::kFloat64);
   }
   return candidates;
 }
 
-// The maximum of nothing is the type's lowest value, which the wider type has changed.
-Value KeepEmptyExtremum(Node node, Builder& b, Value result) {
-  const Value x = node.input(0);
-  if (IsFloat(x.dtype()) || (x.shape() && Proven(AtLeast(Product(*x.shape()), 1)))) return result;
-  const bool is_signed = x.dtype() != DType::kBool && !IsUnsigned(x.dtype());
-  const int bits = x.dtype() == DType::kBool ? 1 : BitWidth(x.dtype()) - (is_signed ? 1 : 0);
-  const int64_t highest = (int64_t{1} << bits) - 1;
-  return node.Is("ReduceMin") ? b.Min(result, highest)
-                              : b.Max(result, is_signed ? -highest - 1 : 0);
-}
-
 }  // namespace
-
-std::optional<Kernels> KernelsFor(const Target& target) {
-  if (target.IsOnnxRuntime()) return Kernels(target.version());
-  return target.IsTensorRT() ? std::optional(Kernels(Target().version())) : std::nullopt;
-}
-
-bool OnlySelects(Node node) {
-  if (IsOneOf(node, {"Resize", "Upsample"})) {
-    return node.GetString("mode", "nearest") == "nearest" &&
-           node.GetString("coordinate_transformation_mode", "") != "tf_crop_and_resize";
-  }
-  if (node.op_type().starts_with("Scatter")) return node.GetString("reduction", "none") == "none";
-  return IsOneOf(node,
-                 {"ArgMax",         "ArgMin",      "Clip",         "Compress",       "Concat",
-                  "DepthToSpace",   "Equal",       "Expand",       "Flatten",        "Gather",
-                  "GatherElements", "GatherND",    "Greater",      "GreaterOrEqual", "Identity",
-                  "Less",           "LessOrEqual", "Max",          "MaxPool",        "Min",
-                  "NonZero",        "Pad",         "ReduceMax",    "ReduceMin",      "Relu",
-                  "Reshape",        "Slice",       "SpaceToDepth", "Split",          "Squeeze",
-                  "Tile",           "TopK",        "Transpose",    "Trilu",          "Unique",
-                  "Unsqueeze",      "Where"});
-}
 
 std::optional<TypeBinding> FindWiderTypes(Node node, Doubles doubles,
                                           const std::function<bool(const TypeBinding&)>& accepts) {
@@ -105,30 +72,14 @@ std::optional<TypeBinding> FindWiderTypes(Node node, Doubles doubles,
   return found == choices.end() || *found == own ? std::nullopt : std::optional(*found);
 }
 
-Values Recompute(Node node, Builder& b, const Values& inputs) {
-  Values results = b.OpAt(node.opset(), node.num_outputs(), node.op_type(),
-                          {inputs.begin(), inputs.end()}, node.attributes());
-  if (results[0].producer() && node.doc_string().starts_with("onnxmend:"))
-    results[0].producer().SetDocString(std::string(node.doc_string()));
-  if (IsOneOf(node, {"ReduceMax", "ReduceMin"}) && inputs[0].dtype() != node.input(0).dtype())
-    results[0] = KeepEmptyExtremum(node, b, results[0]);
-  return results;
-}
-
-Values ComputeIn(Node node, Builder& b, const TypeBinding& types) {
-  const Schema& schema = *node.schema();
-  Values inputs = node.inputs();
-  for (int i = 0; i < node.num_inputs(); ++i) {
-    const auto wider = types.find(schema.input(i)->type_variable);
-    if (inputs[i] && wider != types.end()) inputs[i] = b.Cast(inputs[i], wider->second);
-  }
-  Values results = Recompute(node, b, inputs);
-  const TypeBinding own = TypesOf(node);
-  for (int i = 0; i < node.num_outputs(); ++i) {
-    const auto narrow = own.find(schema.output(i)->type_variable);
-    if (narrow != own.end()) results[i] = b.Cast(results[i], narrow->second);
-  }
-  return results;
+std::optional<TypeBinding> FindTakenTypes(Node node, const Options& options) {
+  const Target& target = options.target;
+  auto is_double = [](const auto& bound) { return bound.second == DType::kFloat64; };
+  Doubles doubles = target.Has(TargetTrait::kNarrowsDouble) ? Doubles::kAvoid : Doubles::kUse;
+  if (options.Assumes("float32") && std::ranges::any_of(TypesOf(node), is_double))
+    doubles = Doubles::kNarrow;
+  return FindWiderTypes(node, doubles,
+                        [&](const TypeBinding& types) { return target.Takes(node, types); });
 }
 
 }  // namespace onnxmend::legalize

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "onnxmend/rules.h"
+
 namespace onnxmend {
 namespace {
 
@@ -167,12 +169,13 @@ Value MeanOfTaps(Builder& b, Value x, const std::vector<Taps>& taps, bool count_
 bool FitsPoolOperator(const Window& window, const Target& target) {
   // ONNX Runtime wants less padding than the kernel has taps, which dilation can exceed.
   return std::ranges::equal(window.EndPadding(), window.kernel, std::less()) &&
-         window.auto_pad == Window::AutoPad::kNone && !(window.IsDilated() && target.IsTensorRT());
+         window.auto_pad == Window::AutoPad::kNone &&
+         !(window.IsDilated() && target.Minds(rules::kDilatedPool));
 }
 
 Values MaxPool(Builder& b, Value x, const Window& window, bool with_indices) {
   if (!IsFloat(TypeOf(x)) || !FitsPoolOperator(window, b.target()) ||
-      (with_indices && b.target().IsTensorRT())) {
+      (with_indices && b.target().Minds(rules::kMaxPoolIndices))) {
     return MaxOfTaps(b, x, TapsOf(b, x, window), with_indices);
   }
   if (!with_indices) return {b.Op("MaxPool", {x}, window.ToAttributes()), Value()};

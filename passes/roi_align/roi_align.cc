@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "lib/targets/roi_align_note.h"
+#include "onnxmend/roi_align_notes.h"
 #include "passes/passes.h"
 #include "passes/roi_align/without_modes.h"
 
@@ -102,12 +102,15 @@ Pass SetRoiAlignMode() {
 }
 
 Pass NormalizeRoiAlign() {
-  return PatternPass(
-      "normalize-roi-align",
-      "Writes out RoiAlign's mode and sampling ratio, so that all runtimes agree.",
-      {{{"RoiAlign"}, "RoiAlign's settings written out", SpellOut},
-       {{"RoiAlign"}, "RoiAlign's image indices made a vector", FlattenIndices},
-       {{"RoiAlign"}, "aligned RoiAlign rebuilt for an opset without modes", AlignWithoutModes}});
+  return RepairPass("normalize-roi-align",
+                    "Writes out RoiAlign's mode and sampling ratio, so that all runtimes agree.",
+                    {{{rules::kImplicitSamplingRatio, rules::kNegativeSamplingRatio}},
+                     {{rules::kTooNew},
+                      {"RoiAlign"},
+                      "aligned RoiAlign rebuilt for an opset without modes",
+                      AlignWithoutModes}},
+                    {{{"RoiAlign"}, "RoiAlign's settings written out", SpellOut},
+                     {{"RoiAlign"}, "RoiAlign's image indices made a vector", FlattenIndices}});
 }
 
 }  // namespace onnxmend

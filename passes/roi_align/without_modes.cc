@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "lib/targets/roi_align_note.h"
+#include "onnxmend/roi_align_notes.h"
 
 namespace onnxmend {
 namespace {
@@ -31,11 +31,6 @@ std::pair<Value, Value> Cut(Builder& b, Value from, Value to, int64_t pieces, bo
 }  // namespace
 
 Outcome AlignWithoutModes(Node node, Builder& b) {
-  const int highest = b.options().opset.value_or(b.target().max_opset());
-  if (highest >= 16 || node.opset() < 16 ||
-      node.GetString("coordinate_transformation_mode", "half_pixel") != "half_pixel") {
-    return NoMatch();
-  }
   Require(BitWidth(TypeOf(node.input(1))) >= 32,
           "half precision is too coarse for aligned boxes below opset 16");
   const int64_t ratio = node.GetInt("sampling_ratio", 0);

@@ -1,12 +1,12 @@
-// The subgraph is copied between nodes that pack its inputs and unpack its outputs. The patterns
-// for single nodes then cancel those against the subgraph's own.
 #include "passes/sequences/carriers.h"
 
 #include <algorithm>
 
 #include "onnxmend/analysis.h"
-#include "passes/control_flow/while_loop.h"
+#include "onnxmend/hypothesis.h"
+#include "onnxmend/match.h"
 #include "passes/sequences/contents.h"
+#include "passes/sequences/rows.h"
 
 namespace onnxmend::sequences {
 namespace {
@@ -16,39 +16,59 @@ constexpr int64_t kMostUnrolledNodes = 8192;
 constexpr size_t kLargestRepeatedConstant = 1024;
 
 bool IsSequence(Value value) { return value.facts().kind == ValueKind::kSequence; }
-bool IsContainer(Value value) { return IsSequence(value) || value.facts().has_element; }
-
 // Whether it holds the same number of tensors on every run.
 bool IsPackable(Value value) {
   return value.facts().has_element.value_or(1) == 1 && (!IsSequence(value) || FixedLength(value));
 }
 
-// Appends the tensors of `value`, which has the form of `like`.
-void Unpack(Builder& b, Value value, Value like, Values& tensors) {
-  if (value.facts().has_element) value = b.Op("OptionalGetElement", {value});
-  if (!IsSequence(like)) return tensors.push_back(value);
-  for (int64_t i = 0; i < FixedLength(like).value(); ++i)
-    tensors.push_back(b.Op("SequenceAt", {value, i}));
-}
-
-Value Pack(Builder& b, Value like, Values::const_iterator& next) {
-  const auto first = next;
-  next += IsSequence(like) ? FixedLength(like).value() : 1;
-  const Value content = IsSequence(like) ? FromItems(b, {first, next}, TypeOf(like)) : *first;
-  return like.facts().has_element ? b.Op("Optional", {content}) : content;
-}
-
-// How many items each trip adds to a carried sequence, if the body does nothing else with it.
-std::optional<int> CountAppends(Value input, Value output) {
-  for (int count = 0; output.use_count() == 1; output = output.producer().input(0)) {
-    if (output == input) return count;
-    const Node node = output.producer();
-    if (node.Is("Identity")) continue;
-    if (!node.Is("SequenceInsert") || node.input(2)) break;
-    ++count;
+// Finds out whether a Loop does nothing with a carried sequence but append to it, be that under an
+// If or in an inner Loop.
+class AppendTracer {
+ public:
+  static bool OnlyAppends(Node loop, int place) {
+    AppendTracer tracer;
+    return tracer.ThroughBody(loop, place) &&
+           std::ranges::all_of(tracer.reads_, [](const auto& entry) {
+             return entry.first.use_count() == entry.second;
+           });
   }
-  return std::nullopt;
-}
+
+ private:
+  bool ThroughBody(Node loop, int place) {
+    const Graph body = loop.GetGraph("body");
+    return body && place + 2 < loop.num_inputs() &&
+           std::ssize(body.inputs()) == loop.num_inputs() &&
+           std::ssize(body.outputs()) == loop.num_outputs() + 1 &&
+           Extends(body.outputs()[place + 1], body.inputs()[place + 2]);
+  }
+
+  bool Extends(Value value, Value base) {
+    while (value) {
+      // A value that was met before must have led to the same start.
+      if (++reads_[value] > 1) return bases_.at(value) == base;
+      bases_[value] = base;
+      if (value == base) return true;
+      const Node node = value.producer();
+      const int place = value.index();
+      if (node.Is("If")) {
+        return node.subgraphs().size() == 2 &&
+               std::ranges::all_of(node.subgraphs(), [&](Graph branch) {
+                 return place < std::ssize(branch.outputs()) &&
+                        Extends(branch.outputs()[place], base);
+               });
+      }
+      const bool appends =
+          node.Is("Loop") ? ThroughBody(node, place)
+                          : node.Is("Identity") || (node.Is("SequenceInsert") && !node.input(2));
+      value = appends ? node.input(node.Is("Loop") ? place + 2 : 0) : Value();
+    }
+    return false;
+  }
+
+  // How many of a value's uses are steps of the chain.
+  absl::flat_hash_map<Value, int> reads_;
+  absl::flat_hash_map<Value, Value> bases_;
+};
 
 // Stacking is defined only for items of one shape, proven or not.
 bool IsStacked(Value sequence) {
@@ -58,80 +78,31 @@ bool IsStacked(Value sequence) {
   });
 }
 
-struct Carried {
-  Value initial;
-  Value input;
-  Value result;
-  // If set, the items become scan outputs.
-  std::optional<int> appends;
+// What one trip adds to a sequence, as the values to stack: an item, rows, or rows and their mask.
+struct Addition {
+  Values scans;
+  bool is_one_item = false;
 };
 
-// Nothing if some carried value fits neither way.
-std::optional<std::vector<Carried>> PlanLoop(Node loop) {
-  const Graph body = loop.GetGraph("body");
-  const Values inputs = body.inputs();
-  const Values outputs = body.outputs();
-  std::vector<Carried> plan;
-  for (int i = 2; i < loop.num_inputs(); ++i) {
-    Carried& slot = plan.emplace_back(Carried{loop.input(i), inputs[i], loop.output(i - 2)});
-    if (IsPackable(slot.input)) continue;
-    if (slot.input.facts().has_element) return std::nullopt;
-    slot.appends = CountAppends(slot.input, outputs[i - 1]);
-    const bool is_read = slot.result.use_count() > 0;
-    if (slot.appends && !is_read) slot.appends = 0;
-    if (!slot.appends) return std::nullopt;
-    if (slot.appends > 0 && !HasAlikeItems(slot.result) && !IsStacked(slot.result))
-      return std::nullopt;
+Addition AdditionOf(Builder& b, Value sequence, Graph body) {
+  if (FixedLength(sequence) == 1) {
+    if (const std::optional<Values> items = ItemsOf(b, sequence)) return {*items, true};
   }
-  return plan;
+  const Rows rows = RowsOf(b, sequence);
+  if (!rows.stack) return {};
+  auto varies = [&](Dim size) { return VariesWithin(size, body); };
+  Require(!varies(DimsOf(rows.stack).at(0)), "the number of items that a trip may append varies");
+  if (!rows.is_item) return {{rows.stack}};
+  Require(std::ranges::none_of(DimsOf(rows.stack), varies), "the shape of its items may vary");
+  return {{rows.stack, rows.is_item}};
 }
 
-Value Extend(Builder& b, Value sequence, const Values& scans) {
-  if (scans.empty()) return sequence;
-  const Value added = scans.size() == 1 ? scans[0] : MergeAxes(b, Stack(b, scans, 1), 0);
-  if (FixedLength(sequence) == 0) return FromStack(b, added);
-  // After no trip, a scan output has only the sizes that are numbers.
-  const Value head = StackOf(b, sequence);
-  return FromStack(b,
-                   b.Concat({head, b.Reshape(added, {b.SizeOf(added, 0), b.ShapeOf(head, 1)})}, 0));
-}
-
-Values Rebuild(Node loop, const std::vector<Carried>& plan, Builder& b) {
-  auto body = [&](Value counter, Value condition, const Values& tensors) {
-    Values arguments = {counter, condition};
-    auto next = tensors.begin();
-    for (const Carried& slot : plan) {
-      arguments.push_back(slot.appends ? FromItems(b, {}, TypeOf(slot.initial))
-                                       : Pack(b, slot.input, next));
-    }
-    const Values outputs = b.Inline(loop.GetGraph("body"), arguments);
-    Values results = {outputs[0]};
-    Values scans;
-    for (size_t i = 0; i < plan.size(); ++i) {
-      if (!plan[i].appends) Unpack(b, outputs[i + 1], plan[i].input, results);
-      for (int k = 0; k < plan[i].appends; ++k)
-        scans.push_back(b.Op("SequenceAt", {outputs[i + 1], k}));
-    }
-    results.insert(results.end(), scans.begin(), scans.end());
-    results.insert(results.end(), outputs.begin() + 1 + std::ssize(plan), outputs.end());
-    return results;
-  };
-  Values initial;
-  for (const Carried& slot : plan) {
-    if (!slot.appends) Unpack(b, slot.initial, slot.input, initial);
-  }
-  const Values tensors = WhileLoop(b, loop.input(0), loop.input(1), initial, body);
-
-  Values results;
-  auto next = tensors.begin();
-  auto scan = tensors.begin() + std::ssize(initial);
-  for (const Carried& slot : plan) {
-    const auto first = std::exchange(scan, scan + slot.appends.value_or(0));
-    results.push_back(slot.appends ? Extend(b, slot.initial, {first, scan})
-                                   : Pack(b, slot.input, next));
-  }
-  results.insert(results.end(), scan, tensors.end());
-  return results;
+Rows AllAdded(Builder& b, const Addition& addition, Values::const_iterator& next) {
+  auto take = [&] { return addition.is_one_item ? *next++ : MergeAxes(b, *next++, 0); };
+  Rows rows;
+  if (!addition.scans.empty()) rows.stack = take();
+  if (addition.scans.size() > 1) rows.is_item = take();
+  return rows;
 }
 
 bool RepeatsWeights(Graph body) {
@@ -142,34 +113,6 @@ bool RepeatsWeights(Graph body) {
          std::ranges::any_of(body.nodes(), [&](Node node) {
            return is_large(node.output()) || std::ranges::any_of(node.subgraphs(), RepeatsWeights);
          });
-}
-
-// With each trip written out, a sequence has a fixed length everywhere, whatever its shapes.
-Values Unroll(Node loop, Builder& b) {
-  const Graph body = loop.GetGraph("body");
-  const Value goes_on = body.outputs()[0];
-  const Value condition = body.inputs()[1];
-  const bool never_breaks =
-      (!loop.input(1) || loop.input(1).number() == 1.0) &&
-      (goes_on.number() == 1.0 || goes_on == condition ||
-       (goes_on.producer().Is("Identity") && goes_on.producer().input(0) == condition));
-  const int64_t trips = loop.input(0).ints().value_or(Ints{0}).at(0);
-  Require(never_breaks && trips >= 1 && trips <= kMostUnrolledTrips &&
-              trips * std::ssize(body.AllNodes()) <= kMostUnrolledNodes && !RepeatsWeights(body),
-          "it does more than append tensors of one shape to its sequence, and cannot be unrolled");
-
-  Values state = loop.inputs();
-  state.erase(state.begin(), state.begin() + 2);
-  std::vector<Values> scans(body.outputs().size() - 1 - state.size());
-  for (int64_t trip = 0; trip < trips; ++trip) {
-    Values arguments = {b.Cast(trip, DType::kInt64), b.Cast(Operand(true), DType::kBool)};
-    arguments.insert(arguments.end(), state.begin(), state.end());
-    const Values outputs = b.Inline(body, arguments);
-    std::copy_n(outputs.begin() + 1, state.size(), state.begin());
-    for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(outputs[1 + state.size() + i]);
-  }
-  for (const Values& items : scans) state.push_back(Stack(b, items, 0));
-  return state;
 }
 
 void RequireInternal(Node node) {
@@ -200,38 +143,128 @@ std::optional<std::pair<Branch, Branch>> BranchesOf(Value optional) {
 
 }  // namespace
 
-Outcome IfOfTensors(Node node, Builder& b) {
-  const Values outputs = node.outputs();
-  auto is_kept = [](Value output) { return output.use_count() > 0; };
-  if (std::ranges::none_of(outputs, IsContainer)) return NoMatch();
+bool IsContainer(Value value) { return IsSequence(value) || value.facts().has_element; }
+
+Values Unpack(Builder& b, Value value, Value like) {
+  Require(IsPackable(like), "the number of its tensors varies");
+  if (value.facts().has_element) value = b.Op("OptionalGetElement", {value});
+  if (!IsSequence(like)) return {value};
+  Values tensors;
+  for (const int64_t i : Iota(0, *FixedLength(like)))
+    tensors.push_back(b.Op("SequenceAt", {value, i}));
+  return tensors;
+}
+
+Value Pack(Builder& b, const Values& tensors, Value like) {
+  const Value content = IsSequence(like) ? FromItems(b, tensors, TypeOf(like)) : tensors.at(0);
+  return like.facts().has_element ? b.Op("Optional", {content}) : content;
+}
+
+Outcome IfOfTensors(Node node, ConversionBuilder& b) {
+  if (std::ranges::none_of(node.outputs(), IsContainer)) return NoMatch();
   RequireInternal(node);
-  for (Value output : outputs) {
-    Require(!is_kept(output) || IsPackable(output),
+  Ints uneven;
+  for (Value output : node.outputs()) {
+    if (output.use_count() == 0 || IsPackable(output)) continue;
+    Require(!output.facts().has_element && HasAlikeItems(output),
             "its branches yield different numbers of tensors");
+    uneven.push_back(output.index());
   }
-  auto branch = [&](std::string_view name) {
-    const Values results = b.Inline(node.GetGraph(name));
+  Values results = b.ConvertIf(node, uneven, [&](const Values& own, const Values& other) {
     Values tensors;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      if (is_kept(outputs[i])) Unpack(b, results[i], outputs[i], tensors);
+    for (const int64_t i : uneven) {
+      const Value like = node.output(static_cast<int>(i));
+      const Value item_shape = ItemShape(b, like, node);
+      const Value missing =
+          b.Materialize({Max(CapacityOf(Uncopied(other[i])) - CapacityOf(Uncopied(own[i])), 0)},
+                        CapturedValues(node));
+      Require(item_shape && missing,
+              "its branches yield different numbers of tensors, whose sizes are known only inside "
+              "them");
+      const Rows rows = Padded(b, RowsOf(b, Uncopied(own[i])), item_shape, missing, TypeOf(like));
+      tensors.insert(tensors.end(), {rows.stack, rows.is_item});
     }
     return tensors;
-  };
-  const Values tensors = b.If(
-      node.input(0), [&] { return branch("then_branch"); }, [&] { return branch("else_branch"); });
-  Values results;
-  auto next = tensors.begin();
-  for (Value output : outputs) results.push_back(is_kept(output) ? Pack(b, output, next) : Value());
+  });
+  for (size_t next = node.num_outputs(); const int64_t i : uneven) {
+    results[i] = FromRows(b, {results[next], results[next + 1]}, TypeOf(results[next]));
+    next += 2;
+  }
   return results;
 }
 
-Outcome LoopOfTensors(Node loop, Builder& b) {
+// A sequence that is only appended to is not carried: each trip's additions are stacked.
+Outcome LoopOfTensors(Node loop, ConversionBuilder& b) {
   const Values inputs = loop.GetGraph("body").inputs();
   if (std::ranges::none_of(inputs, IsContainer)) return NoMatch();
   RequireInternal(loop);
   Require(inputs[0].rank() == 0 && inputs[1].rank() == 0, "its counter or condition is no scalar");
-  const std::optional<std::vector<Carried>> plan = PlanLoop(loop);
-  return plan ? Rebuild(loop, *plan, b) : Unroll(loop, b);
+  Ints growing;
+  Values empty;
+  for (int i = 0; i + 2 < loop.num_inputs(); ++i) {
+    if (IsPackable(inputs[i + 2])) continue;
+    const Value result = loop.output(i);
+    const bool is_alike = result.use_count() == 0 || HasAlikeItems(result) || IsStacked(result);
+    if (inputs[i + 2].facts().has_element || !is_alike || !AppendTracer::OnlyAppends(loop, i))
+      return NoMatch();
+    growing.push_back(i);
+    empty.push_back(FromItems(b, {}, TypeOf(loop.input(i + 2))));
+  }
+  std::vector<Addition> additions;
+  Values results = b.ConvertLoop(loop, growing, empty, [&](Graph body, const Values& carried) {
+    Values scans;
+    for (const int64_t i : growing) {
+      const bool is_read = loop.output(static_cast<int>(i)).use_count() > 0;
+      additions.push_back(is_read ? AdditionOf(b, Uncopied(carried[i]), body) : Addition());
+      std::ranges::copy(additions.back().scans, std::back_inserter(scans));
+    }
+    return scans;
+  });
+  const Values stacked(results.begin() + loop.num_outputs(), results.end());
+  auto next = stacked.begin();
+  for (size_t k = 0; k < growing.size(); ++k) {
+    const auto i = static_cast<int>(growing[k]);
+    Rows added = AllAdded(b, additions[k], next);
+    results[i] = loop.input(i + 2);
+    if (!added.stack) continue;
+    // Stacking has hidden the sizes that an outer If or Loop needs to know.
+    if (const Value sizes = loop.graph().parent() ? ItemShape(b, loop.output(i), loop) : Value())
+      added.stack = b.Reshape(added.stack, {b.SizeOf(added.stack, 0), sizes});
+    results[i] = FromRows(b, Appended(b, RowsOf(b, results[i]), added), TypeOf(added.stack));
+  }
+  return results;
+}
+
+// With each trip written out, a sequence has a fixed length everywhere, whatever its shapes.
+Outcome UnrolledLoop(Node loop, Builder& b) {
+  const Graph body = loop.GetGraph("body");
+  if (std::ranges::none_of(body.inputs(), IsContainer)) return NoMatch();
+  RequireInternal(loop);
+  const Value goes_on = body.outputs()[0];
+  const Value condition = body.inputs()[1];
+  Require(body.inputs()[0].rank() == 0 && condition.rank() == 0,
+          "its counter or condition is no scalar");
+  const bool never_breaks =
+      (!loop.input(1) || loop.input(1).number() == 1.0) &&
+      (goes_on.number() == 1.0 || Match(goes_on, m::Maybe("Identity", m::Same(condition))));
+  const int64_t trips = loop.input(0).number() ? loop.input(0).constant()->IntAt(0) : 0;
+  Require(never_breaks && trips >= 1 && trips <= kMostUnrolledTrips &&
+              trips * std::ssize(body.AllNodes()) <= kMostUnrolledNodes && !RepeatsWeights(body),
+          "it does more than append a bounded number of tensors of one shape to its sequence, and "
+          "cannot be unrolled");
+
+  Values state = loop.inputs();
+  state.erase(state.begin(), state.begin() + 2);
+  std::vector<Values> scans(body.outputs().size() - 1 - state.size());
+  for (int64_t trip = 0; trip < trips; ++trip) {
+    Values arguments = {b.Cast(trip, DType::kInt64), b.Cast(Operand(true), DType::kBool)};
+    arguments.insert(arguments.end(), state.begin(), state.end());
+    const Values outputs = b.Inline(body, arguments);
+    std::copy_n(outputs.begin() + 1, state.size(), state.begin());
+    for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(outputs[1 + state.size() + i]);
+  }
+  for (const Values& items : scans) state.push_back(Stack(b, items, 0));
+  return state;
 }
 
 Outcome HasElementOfIf(Node node, Builder& b) {

@@ -24,6 +24,11 @@ int64_t AxisOfSplit(Node split) { return AxisOf(split.input(0), split.GetInt("ax
 
 }  // namespace
 
+Value Uncopied(Value sequence) {
+  while (sequence.producer().Is("Identity")) sequence = sequence.producer().input(0);
+  return sequence;
+}
+
 void DeclineUnknown(Value sequence) {
   while (sequence.producer().Is("SequenceInsert") || sequence.producer().Is("SequenceErase"))
     sequence = sequence.producer().input(0);

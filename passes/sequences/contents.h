@@ -11,6 +11,9 @@ namespace onnxmend::sequences {
 // Longer lists are handled as one tensor or not at all.
 inline constexpr int64_t kMostItems = 4096;
 
+// The sequence behind the Identity nodes that subgraphs need for their outputs.
+Value Uncopied(Value sequence);
+
 // Declines, naming where the sequence comes from.
 [[noreturn]] void DeclineUnknown(Value sequence);
 

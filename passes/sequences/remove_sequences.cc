@@ -1,10 +1,11 @@
 // A node that reads a sequence is made to read tensors. The sequence then dies unused.
 #include <algorithm>
 
-#include "lib/schema/schema.h"
+#include "onnxmend/operators.h"
 #include "passes/passes.h"
 #include "passes/sequences/carriers.h"
 #include "passes/sequences/contents.h"
+#include "passes/sequences/rows.h"
 
 namespace onnxmend {
 namespace sequences {
@@ -105,6 +106,10 @@ Outcome Edit(Node node, Builder& b) {
       return FromItems(b, *items, TypeOf(result));
   }
   if (!HasAlikeItems(result)) DeclineUnknown(result);
+  if (node.Is("SequenceInsert") && !node.input(2) && IsMasked(node.input(0))) {
+    const Rows item = {b.Unsqueeze(node.input(1), {0})};
+    return FromRows(b, Appended(b, RowsOf(b, node.input(0)), item), TypeOf(result));
+  }
   return FromStack(b,
                    node.Is("SequenceInsert") ? InsertIntoStack(b, node) : EraseFromStack(b, node));
 }
@@ -118,50 +123,43 @@ Outcome Output(Node node, Builder& /*unused*/) {
   return NoMatch();
 }
 
-bool IsLacking(Node node, const Options& options) {
-  // If and Loop take sequences only from opset 13 on.
-  if ((node.Is("If") || node.Is("Loop")) && options.opset.value_or(13) < 13) {
-    return std::ranges::any_of(
-        node.outputs(), [](Value output) { return output.facts().kind == ValueKind::kSequence; });
-  }
-  const std::string_view op_type = node.op_type();
-  const bool is_optional = op_type.starts_with("Optional");
-  if (!node.schema() || (!is_optional && op_type.find("Sequence") == std::string_view::npos) ||
-      node.Is("ReverseSequence")) {
-    return false;
-  }
-  // OpenVINO takes sequences only in certain patterns.
-  const Target& target = options.target;
-  return !target.Supports(op_type) || target.runtime() == Runtime::kOpenVINO ||
-         !FindSchema(op_type, options.opset.value_or(target.max_opset()));
-}
-
 absl::StatusOr<bool> Run(PassContext& context) {
-  if (std::ranges::none_of(context.model().graph().AllNodes(),
-                           [&](Node node) { return IsLacking(node, context.options()); })) {
-    return false;
-  }
+  auto is_lacking = [&](Node node) {
+    return (IsContainer(node.input(0)) || std::ranges::any_of(node.outputs(), IsContainer)) &&
+           (context.Violates(node, rules::kUnsupportedOperator) ||
+            context.Violates(node, rules::kTooNew));
+  };
+  if (std::ranges::none_of(context.model().graph().AllNodes(), is_lacking)) return false;
   const std::string read = "read of a sequence made a read of tensors";
   const std::string unwrapped = "Optional of an If resolved";
-  return context.Apply(
-      {{{"SequenceAt"}, read, At},
-       {{"SequenceLength"}, read, Length},
-       {{"ConcatFromSequence"}, read, Join},
-       {{"SequenceErase", "SequenceInsert"}, "edit of a sequence worked out", Edit},
-       {{"SequenceMap"}, "SequenceMap made a Loop", Map},
-       {{"Optional", "SequenceConstruct", "SequenceEmpty", "SplitToSequence"}, "", Output},
-       {{"OptionalHasElement"}, unwrapped, HasElementOfIf},
-       {{"OptionalGetElement"}, unwrapped, GetElementOfIf},
-       {{"If"}, "If made to yield tensors", IfOfTensors},
-       {{"Loop"}, "Loop made to carry tensors", LoopOfTensors}});
+  const std::string carried = "Loop made to carry tensors";
+  return context.Convert(
+      {IsContainer,
+       Unpack,
+       Pack,
+       {{{"SequenceAt"}, read, At},
+        {{"SequenceLength"}, read, Length},
+        {{"ConcatFromSequence"}, read, Join},
+        {{"SequenceErase", "SequenceInsert"}, "edit of a sequence worked out", Edit},
+        {{"SequenceMap"}, "SequenceMap made a Loop", Map},
+        {{"Optional", "SequenceConstruct", "SequenceEmpty", "SplitToSequence"}, "", Output},
+        {{"OptionalHasElement"}, unwrapped, HasElementOfIf},
+        {{"OptionalGetElement"}, unwrapped, GetElementOfIf},
+        {{"If"}, "If made to yield tensors", IfOfTensors},
+        {{"Loop"}, carried, LoopOfTensors},
+        {{"Loop"}, carried, UnrolledLoop}}});
 }
 
 }  // namespace
 }  // namespace sequences
 
 Pass RemoveSequences() {
-  return {"remove-sequences",
-          "Turns sequences and Optionals into tensors, if the target lacks them.", sequences::Run};
+  return {.name = "remove-sequences",
+          .summary = "Turns sequences and Optionals into tensors, if the target lacks them.",
+          .run = sequences::Run,
+          .repairs = {{{rules::kUnsupportedOperator},
+                       {"ConcatFromSequence", "SequenceAt", "SequenceConstruct", "SequenceEmpty",
+                        "SequenceErase", "SequenceInsert", "SequenceLength", "SplitToSequence"}}}};
 }
 
 }  // namespace onnxmend

@@ -2,7 +2,6 @@
 // in older versions, some gathers.
 #include <absl/container/flat_hash_set.h>
 
-#include "lib/targets/capabilities.h"
 #include "onnxmend/analysis.h"
 #include "passes/passes.h"
 #include "passes/shape_tensors/rows.h"
@@ -64,31 +63,42 @@ Value ScatterByPicking(Node node, Builder& b) {
   return b.Reshape(written, {b.ShapeOf(node.input(0))});
 }
 
-absl::StatusOr<bool> Run(PassContext& context) {
-  const Values found = FindShapeTensors(context.model().graph());
-  const absl::flat_hash_set<Value> shape_tensors(found.begin(), found.end());
-  auto fold = [&](Node node, Builder& b) -> Outcome {
-    if (!shape_tensors.contains(node.output())) return NoMatch();
-    b.Describe(fmt::format("{} that computes a size folded", node.op_type()));
-    if (const Value folded = FromElements(node, b)) return folded;
-    if (CanComputeShapeWith(b.target(), node.op_type())) return NoMatch();
-    if (node.Is("OneHot")) return OneHotByComparing(node, b);
-    return node.input(2) ? ScatterByPicking(node, b) : PlainGather(node, b);
-  };
-  return context.Apply(
-      {{{"GatherElements", "GatherND", "OneHot", "Scatter", "ScatterElements", "ScatterND"},
-        "",
-        fold}});
+Outcome WithPlainerOperators(Node node, Builder& b) {
+  b.Describe(fmt::format("{} that computes a size folded", node.op_type()));
+  if (node.Is("OneHot")) return OneHotByComparing(node, b);
+  return node.input(2) ? ScatterByPicking(node, b) : PlainGather(node, b);
 }
 
 }  // namespace
 }  // namespace shape_tensors
 
 Pass FoldShapeTensors() {
-  return {
+  const std::vector<std::string> op_types = {"GatherElements", "GatherND",        "OneHot",
+                                             "Scatter",        "ScatterElements", "ScatterND"};
+  Pass pass = RepairPass(
       "fold-shape-tensors",
       "Rebuilds sizes that scatters, gathers or OneHot compute from constants and live dimensions.",
-      shape_tensors::Run};
+      {{{rules::kShapeTensor},
+        op_types,
+        "size computed by plainer operators",
+        shape_tensors::WithPlainerOperators}});
+  // Sizes whose elements are known are simpler written out, on any target.
+  pass.run = [op_types, repairs = pass.repairs](PassContext& context) {
+    std::optional<absl::flat_hash_set<Value>> sizes;
+    auto fold = [&](Node node, Builder& b) -> Outcome {
+      if (!node.output().facts().elements) return NoMatch();
+      if (!sizes) {
+        const Values found = FindShapeTensors(context.model().graph());
+        sizes.emplace(found.begin(), found.end());
+      }
+      b.Describe(fmt::format("{} that computes a size folded", node.op_type()));
+      const Value folded =
+          sizes->contains(node.output()) ? shape_tensors::FromElements(node, b) : Value();
+      return folded ? Outcome(folded) : NoMatch();
+    };
+    return context.Legalize(repairs, {{op_types, "", fold}});
+  };
+  return pass;
 }
 
 }  // namespace onnxmend

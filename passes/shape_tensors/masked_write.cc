@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "lib/schema/schema.h"
+#include "onnxmend/operators.h"
 #include "passes/shape_tensors/rows.h"
 #include "passes/shape_tensors/scatters.h"
 

@@ -20,22 +20,23 @@ int FirstOpsetWith(const std::string& reduction) {
   return reduction == "min" || reduction == "max" ? 18 : 16;
 }
 
-// Whether neither scatter can be used with this reduction.
-bool IsOutOfReach(const std::string& reduction, const Options& options) {
-  return options.target.IsTensorRTBefore({10, 0}) ||
-         options.opset.value_or(options.target.max_opset()) < FirstOpsetWith(reduction);
+// Whether a ScatterElements can do what this ScatterND does.
+bool HasOtherScatter(Node scatter, const std::string& reduction, const Options& options) {
+  return scatter.Is("ScatterND") && options.target.Supports("ScatterElements") &&
+         !options.target.Minds(rules::kIgnoredReduction) &&
+         options.highest_opset() >= FirstOpsetWith(reduction);
 }
 
 Value Write(Builder& b, Value data, Value positions, Value rows) {
   return b.Op("ScatterND", {data, b.Unsqueeze(positions, {1}), rows});
 }
 
-Value Accumulate(Builder& b, const Rows& rows, const std::string& reduction) {
-  const auto [data, positions, updates] = rows;
+Value Accumulate(Node scatter, Builder& b, const std::string& reduction) {
+  const auto [data, positions, updates] = AsRows(scatter, b);
   if (AreDistinct(positions)) {
     return Write(b, data, positions, Combine(b, reduction, b.Gather(data, positions, 0), updates));
   }
-  if (!IsOutOfReach(reduction, b.options())) {
+  if (HasOtherScatter(scatter, reduction, b.options())) {
     const Value everywhere =
         b.Expand(b.Unsqueeze(positions, Iota(1, RankOf(data))), {b.ShapeOf(updates)});
     const int opset = FirstOpsetWith(reduction);
@@ -74,13 +75,11 @@ Outcome WithoutReduction(Node scatter, Builder& b) {
   const std::optional<std::string> reduction = scatter.Get<std::string>("reduction");
   // Converting the opset makes sums of a mean.
   if (!reduction || reduction == "mean") return NoMatch();
-  const bool target_lacks_it = scatter.Is("ScatterND") && !b.target().IsOnnxRuntime();
-  if (!target_lacks_it && !IsOutOfReach(*reduction, b.options())) return NoMatch();
   if (reduction == "none") {
     scatter.RemoveAttribute("reduction");
     return Updated();
   }
-  return b.Reshape(Accumulate(b, AsRows(scatter, b), *reduction), {b.ShapeOf(scatter.input(0))});
+  return b.Reshape(Accumulate(scatter, b, *reduction), {b.ShapeOf(scatter.input(0))});
 }
 
 }  // namespace onnxmend::shape_tensors

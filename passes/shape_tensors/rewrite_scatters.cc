@@ -4,14 +4,16 @@
 namespace onnxmend {
 
 Pass RewriteScatters() {
-  return PatternPass("rewrite-scatters",
-                     "Turns masked and slice writes into Where and Concat, and spells out "
-                     "reductions that the target lacks.",
-                     {{{"ScatterND"}, "masked write made a Where", shape_tensors::MaskedWrite},
-                      {{"ScatterND"}, "slice write made a Concat", shape_tensors::SliceWrite},
-                      {{"ScatterElements", "ScatterND"},
-                       "scatter's reduction spelt out",
-                       shape_tensors::WithoutReduction}});
+  using namespace rules;  // NOLINT(google-build-using-namespace)
+  return RepairPass("rewrite-scatters",
+                    "Turns masked and slice writes into Where and Concat, and spells out "
+                    "reductions that the target lacks.",
+                    {{{kIgnoredReduction, kRefusedReduction, kOperatorForm, kTooNew},
+                      {"ScatterElements", "ScatterND"},
+                      "scatter's reduction spelt out",
+                      shape_tensors::WithoutReduction}},
+                    {{{"ScatterND"}, "masked write made a Where", shape_tensors::MaskedWrite},
+                     {{"ScatterND"}, "slice write made a Concat", shape_tensors::SliceWrite}});
 }
 
 }  // namespace onnxmend

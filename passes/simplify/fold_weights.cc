@@ -4,7 +4,6 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "lib/ir/weight_queries.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
 

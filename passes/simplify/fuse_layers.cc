@@ -3,8 +3,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "lib/ir/weight_queries.h"
-#include "lib/schema/schema.h"
+#include "onnxmend/operators.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
 

@@ -8,7 +8,7 @@ from . import _core
 from ._api import Result, VerificationError, check, fix, verify
 from ._core import Error
 from ._options import Options
-from ._reports import Change, Comparison, Finding, Report, Verification
+from ._reports import Change, Comparison, Finding, Report, TriedRepair, Verification
 
 __version__ = _core.version
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Options",
     "Report",
     "Result",
+    "TriedRepair",
     "Verification",
     "VerificationError",
     "check",

@@ -13,7 +13,7 @@ Shapes = Mapping[str, Sequence[int | str | None]]
 class Options(TypedDict, total=False):
     """Each means what the command's option of that name does."""
 
-    target: str
+    target: str | os.PathLike[str]
     assume: str | Sequence[str]
     roi_align: Literal["aligned", "unaligned"] | None
     input_shapes: Shapes | None
@@ -47,6 +47,8 @@ def to_json(options: Options) -> str:
         known = ", ".join(Options.__annotations__)
         raise TypeError(f"there is no option {min(unknown)!r}; there are {known}")
     given: dict[str, Any] = {**options, "input_shapes": spell_shapes(options.get("input_shapes"))}
+    if isinstance(target := given.get("target"), os.PathLike):
+        given["target"] = os.path.join(".", target)
     for key in ("assume", "keep", "define", "passes", "skip"):
         if (value := given.get(key)) is not None:
             items = [value] if isinstance(value, str | os.PathLike) else value

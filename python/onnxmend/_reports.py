@@ -2,7 +2,13 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class TriedRepair:
+    repair: str
+    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +24,7 @@ class Finding:
     detail: str
     reason: str
     repairable: bool | None
+    tried: tuple[TriedRepair, ...] = ()
 
     @property
     def is_blocker(self) -> bool:
@@ -87,6 +94,11 @@ class Verification:
         return self._text.rstrip("\n")
 
 
+def _read_finding(row: dict[str, Any]) -> Finding:
+    tried = tuple(TriedRepair(**each) for each in row.pop("tried", ()))
+    return Finding(tried=tried, **row)
+
+
 def read_report(text: str, document: str) -> Report:
     data = json.loads(document)
     return Report(
@@ -95,7 +107,7 @@ def read_report(text: str, document: str) -> Report:
         nodes_after=data["nodes_after"],
         changes=tuple(Change(pass_name=row.pop("pass"), **row) for row in data["changes"]),
         assumptions=tuple(data["assumptions"]),
-        findings=tuple(Finding(**row) for row in data["findings"]),
+        findings=tuple(_read_finding(row) for row in data["findings"]),
         json=document,
         _text=text,
     )

@@ -43,6 +43,10 @@ Mended MendCopy(const Model& model, Options options) {
   absl::StatusOr<Report> report = Mend(copy, options);
   INFO(report.status().ToString());
   REQUIRE(report.ok());
+  for (const Finding& finding : report->findings) {
+    if (finding.rule == "internal-error" || finding.rule == "unsettled-stage")
+      FAIL_CHECK(finding.detail);
+  }
   if (report->blockers() == 0) {
     INFO(Show(copy).value());
     CHECK(CheckerComplaint(copy).empty());

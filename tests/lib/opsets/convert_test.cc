@@ -1,7 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 
-#include "lib/schema/schema.h"
+#include "onnxmend/operators.h"
 #include "tests/support/testing.h"
 
 namespace onnxmend::testing {

@@ -2,7 +2,7 @@
 // formulas; `./dev node-tests` has ONNX's own.
 #include <catch2/generators/catch_generators.hpp>
 
-#include "lib/schema/signature.h"
+#include "lib/ops/signature.h"
 #include "tests/support/testing.h"
 
 namespace onnxmend::testing {

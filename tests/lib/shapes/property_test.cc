@@ -5,8 +5,8 @@
 
 #include <fmt/ranges.h>
 
-#include "lib/shapes/hypothesis.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/hypothesis.h"
 #include "tests/support/testing.h"
 
 namespace onnxmend::testing {

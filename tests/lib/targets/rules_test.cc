@@ -1,7 +1,7 @@
 #include <catch2/generators/catch_generators.hpp>
 
-#include "lib/targets/capabilities.h"
-#include "lib/targets/diagnose.h"
+#include "lib/rewrite/findings.h"
+#include "lib/targets/legality.h"
 #include "tests/support/files.h"
 #include "tests/support/testing.h"
 
@@ -69,10 +69,9 @@ TEST_CASE("each rule holds for the releases that it is known for", "[targets]") 
 }
 
 TEST_CASE("every rule has a source, and holds for some release", "[targets]") {
-  for (const RuleInfo& rule : KnownRules()) {
+  for (const RuleDef& rule : BuiltinRules()) {
     INFO(rule.id);
-    CHECK(!rule.source.empty());
-    CHECK(!rule.targets.empty());
+    CHECK(DescribeTargets().find("| `" + rule.id + "` |") != std::string::npos);
   }
   CHECK(DescribeTargets().find("| tensorrt 10.6-10.14 | 9-22 | any |") != std::string::npos);
   CHECK(DescribeTargets(Target()).find("NvInfer.h") == std::string::npos);

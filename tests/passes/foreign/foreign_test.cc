@@ -1,12 +1,11 @@
 // What a user can do about a foreign node: ops, --keep, --define and --assume declared-shapes.
-#include "lib/rewrite/foreign.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include <catch2/generators/catch_generators.hpp>
 #include <onnx/defs/parser.h>
 
+#include "passes/foreign/catalog.h"
 #include "tests/support/files.h"
 #include "tests/support/testing.h"
 

@@ -3,7 +3,7 @@
 
 #include <catch2/generators/catch_generators.hpp>
 
-#include "lib/targets/diagnose.h"
+#include "lib/rewrite/findings.h"
 #include "tests/support/testing.h"
 
 namespace onnxmend::testing {

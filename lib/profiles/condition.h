@@ -1,0 +1,54 @@
+// What follows `if` in a profile: "type=int64,int32 and rank>4 or axes=computed".
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnxmend/operators.h"
+
+namespace onnxmend {
+
+class Condition {
+ public:
+  // Always holds.
+  Condition() = default;
+  // Throws std::invalid_argument.
+  explicit Condition(std::span<const std::string_view> words);
+
+  bool empty() const { return alternatives_.empty(); }
+  bool is_about_types() const;
+  const std::string& ToString() const { return text_; }
+  // Throws std::invalid_argument if it asks about something that none of these operators has.
+  void CheckSubjects(const std::vector<const Schema*>& schemas) const;
+
+  // A test of what is not known fails. `types` stand in for the node's own.
+  bool Holds(Node node, const TypeBinding* types = nullptr) const;
+  // For kernels: a type variable that is not bound passes.
+  bool Admits(const TypeBinding& types) const;
+  // The node's inputs that it finds computed or folded.
+  std::vector<int> ComputedInputs(Node node) const;
+
+ private:
+  struct Test {
+    std::string subject;
+    // One of = ! < >
+    char relation = '=';
+    std::vector<std::string> words;
+    std::vector<DType> dtypes;
+
+    bool is_about_type() const;
+    bool Passes(DType dtype) const;
+    bool Passes(const std::string& text) const;
+    bool Holds(Node node, const TypeBinding* types) const;
+  };
+
+  static Test ParseTest(std::string_view text);
+
+  // One of them must pass all its tests.
+  std::vector<std::vector<Test>> alternatives_;
+  std::string text_;
+};
+
+}  // namespace onnxmend

@@ -1,0 +1,86 @@
+#include "lib/rewrite/findings.h"
+
+#include "lib/report/provenance.h"
+#include "lib/rewrite/driver.h"
+#include "lib/shapes/inference.h"
+#include "lib/targets/legality.h"
+
+namespace onnxmend {
+namespace {
+
+// The model as the target reads it, if that is not how it stands.
+std::optional<Model> AsTargetSeesIt(const Model& model, const Options& options) {
+  const bool freezes = !options.target.Has(TargetTrait::kOverridableWeights) &&
+                       model.ir_version() >= 4 &&
+                       std::ranges::any_of(model.graph().inputs(),
+                                           [](Value v) { return v.initializer().has_value(); });
+  if (!freezes && !model.has_functions()) return std::nullopt;
+  Model copy = model.Clone();
+  if (freezes) copy.graph().FreezeInitializers();
+  auto inline_call = [](Node node, Builder& b) -> Outcome {
+    return node.callee() ? Outcome(b.InlineDefinition(node)) : NoMatch();
+  };
+  ApplyPatterns(copy, {options, {{{}, "", inline_call}}}).IgnoreError();
+  return copy;
+}
+
+TracedFinding MakeFinding(Violation violation, Node node) {
+  Finding finding{.severity = violation.severity,
+                  .rule = violation.rule->id,
+                  .title = violation.rule->title,
+                  .runtime_message = std::move(violation.runtime_message),
+                  .detail = std::move(violation.detail)};
+  if (!node) return {finding};
+  Locate(finding, node);
+  finding.reason = node.impl()->decline_reason;
+  for (const auto& [rule, tried] : node.impl()->tried) {
+    if (rule == finding.rule) finding.tried.push_back(tried);
+  }
+  return {finding, node.impl()->origin.get()};
+}
+
+}  // namespace
+
+void Locate(Finding& finding, Node node) {
+  finding.op_type = node.op_type();
+  finding.node = node.name().empty() ? node.output().name() : node.name();
+  finding.module = ModuleOf(*node.impl()->origin);
+  finding.source = SourceLineOf(*node.impl()->origin);
+}
+
+std::vector<TracedFinding> Trace(const Model& model, const Options& options, RuleSet rules,
+                                 const std::vector<RuleDef>& added) {
+  const std::optional<Model> copy = AsTargetSeesIt(model, options);
+  const Model& seen = copy ? *copy : model;
+  Refresh(seen.impl());
+
+  std::map<std::pair<Severity, size_t>, std::vector<TracedFinding>> groups;
+  auto ask = [&](const Legality& legality, const TargetsRule& rule, Node node) {
+    const bool about_the_export = rule.definition->about_the_export;
+    if (rules != RuleSet::kAll && about_the_export != (rules == RuleSet::kAboutTheExport)) return;
+    if (std::optional<Violation> violation = legality.Ask(rule, node)) {
+      const Severity severity = violation->severity;
+      groups[{severity, rule.order}].push_back(MakeFinding(*std::move(violation), node));
+    }
+  };
+  const Legality as_written(model, options, added);
+  for (const TargetsRule& rule : as_written.rules()) ask(as_written, rule, {});
+  const Legality as_seen(seen, options, added);
+  for (Node node : seen.graph().AllNodes()) {
+    for (const TargetsRule* rule : as_seen.RulesFor(node)) ask(as_seen, *rule, node);
+  }
+
+  std::vector<TracedFinding> findings;
+  for (auto& [place, group] : groups) std::ranges::move(group, std::back_inserter(findings));
+  return findings;
+}
+
+std::vector<Finding> Diagnose(const Model& model, const Options& options,
+                              const std::vector<RuleDef>& added) {
+  std::vector<Finding> findings;
+  for (TracedFinding& traced : Trace(model, options, RuleSet::kAll, added))
+    findings.push_back(std::move(traced.finding));
+  return findings;
+}
+
+}  // namespace onnxmend

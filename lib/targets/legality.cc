@@ -1,0 +1,112 @@
+#include "lib/targets/legality.h"
+
+#include "lib/ir/words.h"
+#include "lib/ops/catalog.h"
+#include "lib/targets/rules.h"
+#include "onnxmend/analysis.h"
+
+namespace onnxmend {
+
+const RuleDefs& BuiltinRules() {
+  static const RuleDefs* const builtin = [] {
+    auto* all = new RuleDefs;
+    for (auto family : {ForeignRules, StandardRules, ProfileRules, StructureRules, ControlFlowRules,
+                        DetectionRules, PoolingRules, SizeRules, KernelRules, AttentionRules,
+                        OptimizerRules, TypeRules, RestrictionRules, MisreadingRules, FormRules})
+      std::ranges::move(family(), std::back_inserter(*all));
+    return all;
+  }();
+  return *builtin;
+}
+
+std::vector<TargetsRule> RulesOf(const Target& target, const RuleDefs& added) {
+  std::vector<TargetsRule> active;
+  for (const RuleDefs* list : {&BuiltinRules(), &added}) {
+    for (const RuleDef& rule : *list) {
+      const Fact* fact = target.profile().OfRule(rule.id);
+      if (fact ? fact->support == TargetSupport::kWorks : !rule.severity) continue;
+      active.push_back({&rule, fact, fact ? fact->severity : *rule.severity, active.size()});
+      if (fact && !target.profile().confirmed) active.back().severity = Severity::kWarning;
+    }
+  }
+  return active;
+}
+
+absl::Status CheckRuleNames(const Target& target, const RuleDefs& added) {
+  std::vector<std::string> ids;
+  for (const RuleDefs* list : {&BuiltinRules(), &added}) {
+    for (const RuleDef& rule : *list) ids.push_back(rule.id);
+  }
+  for (const auto& [id, fact] : target.profile().rules) {
+    if (std::ranges::count(ids, id) > 0) continue;
+    const std::optional<std::string> meant = NearestName(id, ids);
+    return absl::InvalidArgumentError(
+        fmt::format("{}: there is no rule '{}'; {}", fact->place, id,
+                    meant ? "did you mean " + *meant + "?" : "`onnxmend targets` lists them"));
+  }
+  return absl::OkStatus();
+}
+
+Legality::Legality(const Model& model, const Options& options, const RuleDefs& added)
+    : context_{model, options, options.target, [this](Value value) { return DecidesSize(value); }},
+      rules_(RulesOf(options.target, added)) {
+  for (const TargetsRule& rule : rules_) {
+    by_id_[rule.definition->id] = &rule;
+    if (rule.definition->check.of_node && rule.definition->op_types.empty())
+      for_any_.push_back(&rule);
+  }
+  for (const TargetsRule& rule : rules_) {
+    for (const std::string& op_type : rule.definition->op_types)
+      by_operator_.try_emplace(op_type, for_any_).first->second.push_back(&rule);
+  }
+}
+
+const TargetsRule* Legality::Find(std::string_view id) const {
+  const auto found = by_id_.find(id);
+  return found == by_id_.end() ? nullptr : found->second;
+}
+
+const std::vector<const TargetsRule*>& Legality::RulesFor(Node node) const {
+  const auto found = by_operator_.find(OperatorKey(node));
+  return found != by_operator_.end() && FitsItsSignature(node) ? found->second : for_any_;
+}
+
+std::optional<Violation> Legality::Ask(const TargetsRule& rule, Node node) const {
+  const RuleCheck& check = rule.definition->check;
+  if (node ? !check.of_node : !check.of_model) return std::nullopt;
+  Detail fault;
+  try {
+    fault = node ? check.of_node(node, context_) : check.of_model(context_);
+  } catch (const Declined&) {
+    return std::nullopt;
+  }
+  if (!fault || (rule.fact && node && !rule.fact->condition.Holds(node))) return std::nullopt;
+  if (fault->runtime_message.empty())
+    fault->runtime_message = rule.fact ? rule.fact->message : rule.definition->runtime_message;
+  return Violation{rule.definition, std::max(rule.severity, fault->at_most),
+                   std::move(fault->detail), std::move(fault->runtime_message)};
+}
+
+std::optional<Violation> Legality::Violates(Node node, const TargetsRule& rule) const {
+  const bool concerns =
+      rule.definition->op_types.empty() || std::ranges::count(RulesFor(node), &rule) > 0;
+  return concerns ? Ask(rule, node) : std::nullopt;
+}
+
+std::vector<Violation> Legality::Violations(Node node) const {
+  std::vector<Violation> violations;
+  for (const TargetsRule* rule : RulesFor(node)) {
+    if (std::optional<Violation> found = Ask(*rule, node)) violations.push_back(*std::move(found));
+  }
+  return violations;
+}
+
+bool Legality::DecidesSize(Value value) const {
+  if (!shape_tensors_) {
+    const std::vector<Value> found = FindShapeTensors(context_.model.graph());
+    shape_tensors_.emplace(found.begin(), found.end());
+  }
+  return shape_tensors_->contains(value);
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,106 @@
+// How sizes may be computed, in a runtime that works them out before it runs anything.
+#include <algorithm>
+#include <set>
+
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
+#include "lib/targets/rules.h"
+#include "onnxmend/analysis.h"
+
+namespace onnxmend {
+namespace {
+
+// NvInfer.h allows these in the computation of a size. The last two give data-dependent sizes.
+constexpr const char* kShapeOperators =
+    "Abs Add And Cast CastLike Ceil Clip Concat Constant ConstantOfShape Div Equal Exp Expand "
+    "Flatten Floor Gather GatherElements GatherND Greater GreaterOrEqual Identity Less LessOrEqual "
+    "Log Max Min Mod Mul Neg Not Or Pow Range Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum "
+    "Relu Reshape Round Shape Sign Size Slice Split Sqrt Squeeze Sub Sum Tile Transpose Unsqueeze "
+    "Where Xor NonMaxSuppression NonZero";
+
+Detail ComputesShape(Node node, const RuleContext& context) {
+  return DetailIf(context.decides_size(node.output()), "its result decides a size");
+}
+
+Detail SizesOfDynamicLength(Node node) {
+  const Value sizes = node.input(node.Is("ConstantOfShape") ? 0 : 1);
+  return DetailIf(sizes.rank() && !sizes.static_shape(), "the number of its sizes is not static");
+}
+
+// Speaks only where a size of static shape is drawn from other values, and not all the way back.
+Detail MayNotComputeShape(Node node, const RuleContext& context) {
+  static const std::set<std::string, std::less<>> kAllowed = absl::StrSplit(kShapeOperators, ' ');
+  const Value result = node.output();
+  const bool has_own_rule = node.op_type().starts_with("Scatter") || node.Is("OneHot");
+  if (!node.schema() || !context.decides_size(result) || !result.static_shape() ||
+      result.constant() || node.Is("Shape") || node.Is("Size") || has_own_rule) {
+    return std::nullopt;
+  }
+  const bool is_float_mean = node.Is("ReduceMean") && IsFloat(result.dtype());
+  if (!kAllowed.contains(node.op_type()) && !is_float_mean) return "its result decides a size";
+  if (IsFloat(result.dtype()) && BitWidth(result.dtype()) == 16)
+    return fmt::format("it computes a size in {}", Name(result.dtype()));
+  for (Value input : node.inputs()) {
+    // TensorRT 8.6 wants int32 of a shape tensor that is an input. Whether a Cast shields one is
+    // not known.
+    const bool is_odd_input = context.target.LimitOf(TargetLimit::kShapeTensor) &&
+                              input.is_input() && !input.graph().parent() &&
+                              !IsInteger(input.dtype());
+    if (is_odd_input || (input.rank() && !input.static_shape()))
+      return fmt::format("it computes a size from {}", ToString(input.facts()));
+  }
+  return std::nullopt;
+}
+
+Detail ExceedsShapeTensors(Node node, const RuleContext& context) {
+  const Value result = node.output();
+  const std::optional<int64_t> most = context.target.LimitOf(TargetLimit::kShapeTensor);
+  if (!most || !context.decides_size(result) || !result.static_shape() ||
+      !Proven(AtLeast(*most, Product(*result.shape())))) {
+    return std::nullopt;
+  }
+  for (Value input : node.inputs()) {
+    if (node.Is("Shape") || node.Is("Size") || !input.static_shape() || result.constant()) continue;
+    if (Proven(AtLeast(Product(*input.shape()), *most + 1)))
+      return fmt::format("it computes a size from '{}', {}", input.name(), ToString(input.facts()));
+  }
+  return std::nullopt;
+}
+
+Detail ScattersByData(Node node) {
+  const std::optional<Shape>& shape = node.input(1).shape();
+  return DetailIf(shape && !std::ranges::all_of(*shape, &Dim::follows_from_input_shapes),
+                  "the number of its indices depends on data, which TensorRT 8.5 refused");
+}
+
+}  // namespace
+
+RuleDefs SizeRules() {
+  using enum Severity;
+  return {
+      {rules::kShapeTensor,
+       "size computed by an operator that may not",
+       {"GatherElements", "GatherND", "OneHot", "Scatter", "ScatterElements", "ScatterND"},
+       ComputesShape},
+      {"shape-tensor-length",
+       "list of sizes whose length is dynamic",
+       {"ConstantOfShape", "Expand", "Reshape", "Tile"},
+       SizesOfDynamicLength},
+      {"maybe-shape-tensor",
+       "size computed in a way that is not known to be allowed",
+       {},
+       MayNotComputeShape},
+      {"shape-tensor-source",
+       "size computed from too many elements",
+       {},
+       ExceedsShapeTensors,
+       kRefused},
+      {"data-dependent-scatter",
+       "ScatterND after NonZero or NonMaxSuppression",
+       {"ScatterND"},
+       ScattersByData},
+  };
+}
+
+}  // namespace onnxmend

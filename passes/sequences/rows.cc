@@ -1,0 +1,78 @@
+#include "passes/sequences/rows.h"
+
+#include "onnxmend/analysis.h"
+#include "onnxmend/match.h"
+#include "passes/sequences/contents.h"
+
+namespace onnxmend::sequences {
+namespace {
+
+// What FromRows made it of, if it has a mask.
+std::optional<Rows> MaskedRows(Value sequence) {
+  Rows rows;
+  const Node split = sequence.producer();
+  if (!Match(sequence, m::Op("SplitToSequence",
+                             m::Op("Compress", m::Capture(rows.stack), m::Capture(rows.is_item)))))
+    return std::nullopt;
+  const bool is_ours =
+      !split.input(1) && split.GetInt("axis", 0) == 0 && split.GetInt("keepdims", 1) == 0 &&
+      split.input(0).producer().Get<int64_t>("axis") == 0 && rows.stack.rank() >= 1 &&
+      rows.is_item.shape() == Shape{DimsOf(rows.stack)[0]};
+  return is_ours ? std::optional(rows) : std::nullopt;
+}
+
+Value MaskOf(Builder& b, const Rows& rows) {
+  return rows.is_item ? rows.is_item
+                      : b.Full({b.SizeOf(rows.stack, 0)}, Operand(true), DType::kBool);
+}
+
+}  // namespace
+
+bool IsMasked(Value sequence) { return MaskedRows(sequence).has_value(); }
+
+Rows RowsOf(Builder& b, Value sequence) {
+  if (FixedLength(sequence) == 0) return {};
+  const std::optional<Rows> masked = MaskedRows(sequence);
+  return masked ? *masked : Rows{StackOf(b, sequence)};
+}
+
+Value FromRows(Builder& b, const Rows& rows, DType dtype) {
+  if (!rows.stack) return FromItems(b, {}, dtype);
+  if (!rows.is_item) return FromStack(b, rows.stack);
+  return FromStack(b, b.Op("Compress", {rows.stack, rows.is_item}, {{"axis", 0}}));
+}
+
+Dim CapacityOf(Value sequence) {
+  const std::optional<Rows> masked = MaskedRows(sequence);
+  return masked ? DimsOf(masked->stack)[0] : sequence.facts().length.value();
+}
+
+Rows Appended(Builder& b, const Rows& head, const Rows& tail) {
+  if (!head.stack || !tail.stack) return head.stack ? head : tail;
+  // After no trip, a Loop's stacked result has 0 for each size that is no number.
+  auto has_rows = [](const Rows& rows) { return Proven(AtLeast(DimsOf(rows.stack).at(0), 1)); };
+  const Value sizes = has_rows(head) || has_rows(tail)
+                          ? b.ShapeOf((has_rows(head) ? head : tail).stack, 1)
+                          : b.Max(b.ShapeOf(head.stack, 1), b.ShapeOf(tail.stack, 1));
+  auto whole = [&](const Rows& rows) {
+    return has_rows(rows) ? rows.stack : b.Reshape(rows.stack, {b.SizeOf(rows.stack, 0), sizes});
+  };
+  return {b.Concat({whole(head), whole(tail)}, 0),
+          head.is_item || tail.is_item ? b.Concat({MaskOf(b, head), MaskOf(b, tail)}, 0) : Value()};
+}
+
+Value ItemShape(Builder& b, Value sequence, Node holder) {
+  return HasAlikeItems(sequence) ? b.Materialize(DimsOf(sequence), CapturedValues(holder))
+                                 : Value();
+}
+
+Rows Padded(Builder& b, const Rows& rows, Value item_shape, Value count, DType dtype) {
+  const Rows padding = {b.Full({count, item_shape}, 0, dtype),
+                        b.Full({count}, Operand(false), DType::kBool)};
+  if (!rows.stack) return padding;
+  const Rows own = {b.Reshape(rows.stack, {b.SizeOf(rows.stack, 0), item_shape}), MaskOf(b, rows)};
+  if (count.number() == 0.0) return own;
+  return {b.Concat({own.stack, padding.stack}, 0), b.Concat({own.is_item, padding.is_item}, 0)};
+}
+
+}  // namespace onnxmend::sequences
