@@ -41,5 +41,7 @@ function(onnxmend_layer name folder)
   endforeach()
 
   set(onnxmend_layers ${onnxmend_layers} ${target} PARENT_SCOPE)
-  set(onnxmend_object_files ${onnxmend_object_files} $<TARGET_OBJECTS:${target}> PARENT_SCOPE)
+  # CMake counts GCC's precompiled header among the objects.
+  set(objects "$<FILTER:$<TARGET_OBJECTS:${target}>,EXCLUDE,[.]gch$>")
+  set(onnxmend_object_files ${onnxmend_object_files} ${objects} PARENT_SCOPE)
 endfunction()

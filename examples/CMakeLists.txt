@@ -10,9 +10,14 @@ target_link_libraries(converter PRIVATE ${onnxmend_private_libraries})
 target_link_libraries(pipeline_test PRIVATE onnxmend::testing Catch2::Catch2WithMain)
 
 add_library(acme MODULE plugin.cc)
-onnxmend_compile_options(acme)
-target_link_libraries(acme PRIVATE onnxmend::plugin)
+add_library(board MODULE board_plugin.cc)
+foreach(plugin acme board)
+  onnxmend_compile_options(${plugin})
+  target_link_libraries(${plugin} PRIVATE onnxmend::plugin)
+endforeach()
 
+add_test(NAME example.released_unchanged COMMAND sha256sum --check released.sha256
+  WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 add_test(NAME example.converter COMMAND converter ${detector} converted.onnx)
 add_test(NAME example.custom_pass COMMAND custom_pass)
 add_test(NAME example.pipeline_test COMMAND pipeline_test)

@@ -18,7 +18,7 @@ set_source_files_properties(support/oracle.cc PROPERTIES COMPILE_DEFINITIONS
   "ONNXRUNTIME_LIBRARY=\"${ONNXRUNTIME_LIBRARY}\"")
 set_source_files_properties(support/files.cc PROPERTIES COMPILE_DEFINITIONS
   "ONNXMEND_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";ONNXMEND_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
-add_dependencies(onnxmend_tests onnxmend_cli acme custom_pass)
+add_dependencies(onnxmend_tests onnxmend_cli acme board custom_pass)
 catch_discover_tests(onnxmend_tests DISCOVERY_MODE PRE_TEST)
 
 # Against the package as the wheel holds it.
@@ -31,3 +31,12 @@ if(ONNXMEND_BUILD_PYTHON)
   add_test(NAME python.package COMMAND ${Python_EXECUTABLE} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python)
   set_tests_properties(python.package PROPERTIES FIXTURES_REQUIRED python ENVIRONMENT PYTHONPATH=${site})
 endif()
+
+# An include from a layer that is not below must not compile.
+add_library(onnxmend_trespasser OBJECT EXCLUDE_FROM_ALL support/trespasser.cpp)
+target_link_libraries(onnxmend_trespasser PRIVATE onnxmend_passes_layer onnxmend_plugin)
+set_target_properties(onnxmend_trespasser PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_test(NAME layers.passes_cannot_see_lib
+  COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target onnxmend_trespasser)
+set_tests_properties(layers.passes_cannot_see_lib PROPERTIES
+  PASS_REGULAR_EXPRESSION "lib/ir/words.h.*(No such file|not found)")

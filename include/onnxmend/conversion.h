@@ -33,8 +33,10 @@ class ConversionBuilder : public Builder {
                    const std::function<Values(const Values& own, const Values& other)>& yield);
   // A value that is apart is not carried: each trip starts from its entry in `restarts`. `yield`
   // gets the body and what a trip leaves in each carried place. What it gives is stacked.
+  // `limit` replaces the most trips.
   Values ConvertLoop(Node loop, const Ints& apart, const Values& restarts,
-                     const std::function<Values(Graph body, const Values& carried)>& yield);
+                     const std::function<Values(Graph body, const Values& carried)>& yield,
+                     Value limit = {});
 
   // Internal.
   ConversionBuilder(Patch& patch, ConversionRun& run) : Builder(patch), run_(run) {}

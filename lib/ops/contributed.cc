@@ -62,8 +62,8 @@ void PackedProduct(ShapeInference& s) {
 }
 
 void QuantizedGemm(ShapeInference& s) {
-  if (!s.Has(8)) s.SetType(DType::kFloat32);
   s.InferLike("Gemm", {0, 3});
+  s.SetType(s.Has(8) ? s.input(8).dtype : DType::kFloat32);
 }
 
 void QuantizedConcat(ShapeInference& s) {

@@ -115,11 +115,11 @@ Values ConversionBuilder::ConvertIf(
 
 Values ConversionBuilder::ConvertLoop(
     Node loop, const Ints& apart, const Values& restarts,
-    const std::function<Values(Graph body, const Values& carried)>& yield) {
+    const std::function<Values(Graph body, const Values& carried)>& yield, Value limit) {
   const Graph old = loop.GetGraph("body");
   const Values likes = old.inputs();
   const int carried = loop.num_inputs() - 2;
-  Operands operands = {loop.input(0), loop.input(1)};
+  Operands operands = {limit ? limit : loop.input(0), loop.input(1)};
   // The parts of the old body's inputs have the facts that hold on every trip.
   std::vector<Facts> inputs;
   std::vector<size_t> counts(carried);

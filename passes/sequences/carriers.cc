@@ -1,6 +1,7 @@
 #include "passes/sequences/carriers.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "onnxmend/analysis.h"
 #include "onnxmend/hypothesis.h"
@@ -11,6 +12,7 @@
 namespace onnxmend::sequences {
 namespace {
 
+constexpr int64_t kMostRows = std::numeric_limits<int32_t>::max();
 constexpr int64_t kMostUnrolledTrips = 64;
 constexpr int64_t kMostUnrolledNodes = 8192;
 constexpr size_t kLargestRepeatedConstant = 1024;
@@ -78,10 +80,18 @@ bool IsStacked(Value sequence) {
   });
 }
 
+bool MeetsControlFlow(Value sequence) {
+  return sequence.graph().parent() || std::ranges::any_of(sequence.uses(), [&](Use use) {
+           return use.node.graph() != sequence.graph() || use.node.Is("Loop") ||
+                  IsSequence(use.node.output());
+         });
+}
+
 // What one trip adds to a sequence, as the values to stack: an item, rows, or rows and their mask.
 struct Addition {
   Values scans;
   bool is_one_item = false;
+  Dim rows = 1;
 };
 
 Addition AdditionOf(Builder& b, Value sequence, Graph body) {
@@ -91,18 +101,35 @@ Addition AdditionOf(Builder& b, Value sequence, Graph body) {
   const Rows rows = RowsOf(b, sequence);
   if (!rows.stack) return {};
   auto varies = [&](Dim size) { return VariesWithin(size, body); };
-  Require(!varies(DimsOf(rows.stack).at(0)), "the number of items that a trip may append varies");
-  if (!rows.is_item) return {{rows.stack}};
+  const Dim count = DimsOf(rows.stack).at(0);
+  Require(!varies(count), "the number of items that a trip may append varies");
+  if (!rows.is_item) return {{rows.stack}, false, count};
   Require(std::ranges::none_of(DimsOf(rows.stack), varies), "the shape of its items may vary");
-  return {{rows.stack, rows.is_item}};
+  return {{rows.stack, rows.is_item}, false, count};
 }
 
-Rows AllAdded(Builder& b, const Addition& addition, Values::const_iterator& next) {
-  auto take = [&] { return addition.is_one_item ? *next++ : MergeAxes(b, *next++, 0); };
+Rows AllAdded(Builder& b, Node loop, const Addition& addition, Values::const_iterator& next) {
+  auto take = [&] {
+    const Value stacked = *next++;
+    if (addition.is_one_item) return stacked;
+    // After no trip the stack has lost this size, so inference does not see it there.
+    const Value each = b.Materialize({addition.rows}, CapturedValues(loop));
+    return each ? b.Reshape(stacked, {b.SizeOf(stacked, 0) * each, b.ShapeOf(stacked, 2)})
+                : MergeAxes(b, stacked, 0);
+  };
   Rows rows;
   if (!addition.scans.empty()) rows.stack = take();
   if (addition.scans.size() > 1) rows.is_item = take();
   return rows;
+}
+
+// An outer If or Loop has to reckon with the number of rows, which inference does only for what
+// cannot overflow. No stack is this high, so the bound costs no trip.
+Value LimitAsSize(Builder& b, Node loop) {
+  const Value limit = loop.input(0);
+  if (!loop.graph().parent() || !limit || !limit.facts().elements || limit.number()) return limit;
+  const bool is_size = Proven(AtLeast(kMostRows, limit.facts().elements->at(0)));
+  return is_size ? limit : b.Min(limit, kMostRows);
 }
 
 bool RepeatsWeights(Graph body) {
@@ -175,13 +202,13 @@ Outcome IfOfTensors(Node node, ConversionBuilder& b) {
     for (const int64_t i : uneven) {
       const Value like = node.output(static_cast<int>(i));
       const Value item_shape = ItemShape(b, like, node);
-      const Value missing =
-          b.Materialize({Max(CapacityOf(Uncopied(other[i])) - CapacityOf(Uncopied(own[i])), 0)},
+      const Value capacity =
+          b.Materialize({Max(CapacityOf(Uncopied(other[i])), CapacityOf(Uncopied(own[i])))},
                         CapturedValues(node));
-      Require(item_shape && missing,
+      Require(item_shape && capacity,
               "its branches yield different numbers of tensors, whose sizes are known only inside "
               "them");
-      const Rows rows = Padded(b, RowsOf(b, Uncopied(own[i])), item_shape, missing, TypeOf(like));
+      const Rows rows = Padded(b, RowsOf(b, Uncopied(own[i])), item_shape, capacity, TypeOf(like));
       tensors.insert(tensors.end(), {rows.stack, rows.is_item});
     }
     return tensors;
@@ -211,7 +238,7 @@ Outcome LoopOfTensors(Node loop, ConversionBuilder& b) {
     empty.push_back(FromItems(b, {}, TypeOf(loop.input(i + 2))));
   }
   std::vector<Addition> additions;
-  Values results = b.ConvertLoop(loop, growing, empty, [&](Graph body, const Values& carried) {
+  auto yield = [&](Graph body, const Values& carried) {
     Values scans;
     for (const int64_t i : growing) {
       const bool is_read = loop.output(static_cast<int>(i)).use_count() > 0;
@@ -219,16 +246,19 @@ Outcome LoopOfTensors(Node loop, ConversionBuilder& b) {
       std::ranges::copy(additions.back().scans, std::back_inserter(scans));
     }
     return scans;
-  });
+  };
+  const Value limit = growing.empty() ? loop.input(0) : LimitAsSize(b, loop);
+  Values results = b.ConvertLoop(loop, growing, empty, yield, limit);
   const Values stacked(results.begin() + loop.num_outputs(), results.end());
   auto next = stacked.begin();
   for (size_t k = 0; k < growing.size(); ++k) {
     const auto i = static_cast<int>(growing[k]);
-    Rows added = AllAdded(b, additions[k], next);
+    Rows added = AllAdded(b, loop, additions[k], next);
     results[i] = loop.input(i + 2);
     if (!added.stack) continue;
-    // Stacking has hidden the sizes that an outer If or Loop needs to know.
-    if (const Value sizes = loop.graph().parent() ? ItemShape(b, loop.output(i), loop) : Value())
+    // Stacking has hidden the sizes that another If or Loop needs to know.
+    if (const Value sizes =
+            MeetsControlFlow(loop.output(i)) ? ItemShape(b, loop.output(i), loop) : Value())
       added.stack = b.Reshape(added.stack, {b.SizeOf(added.stack, 0), sizes});
     results[i] = FromRows(b, Appended(b, RowsOf(b, results[i]), added), TypeOf(added.stack));
   }

@@ -37,8 +37,8 @@ void DeclineUnknown(Value sequence) {
   Require(static_cast<bool>(source),
           "its sequence is an input of the model; export with one input for each tensor");
   Require(!source.Is("Loop"),
-          "its sequence is carried by a Loop that does more than append tensors of one shape; pad "
-          "them to one shape in the source, or fix the number of trips");
+          "its sequence is carried by a Loop that does more than append a bounded number of "
+          "tensors of one shape; pad them to one shape in the source, or fix the number of trips");
   Require(!source.Is("If"), "the length of its sequence depends on an If");
   Decline(
       "its sequence comes from a {}, and neither its length nor one shape for its items is "

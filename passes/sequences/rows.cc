@@ -62,17 +62,20 @@ Rows Appended(Builder& b, const Rows& head, const Rows& tail) {
 }
 
 Value ItemShape(Builder& b, Value sequence, Node holder) {
-  return HasAlikeItems(sequence) ? b.Materialize(DimsOf(sequence), CapturedValues(holder))
+  return HasAlikeItems(sequence) ? b.Materialize(*sequence.shape(), CapturedValues(holder))
                                  : Value();
 }
 
-Rows Padded(Builder& b, const Rows& rows, Value item_shape, Value count, DType dtype) {
+Rows Padded(Builder& b, const Rows& rows, Value item_shape, Value capacity, DType dtype) {
+  const Value count = rows.stack ? capacity - b.SizeOf(rows.stack, 0) : capacity;
   const Rows padding = {b.Full({count, item_shape}, 0, dtype),
                         b.Full({count}, Operand(false), DType::kBool)};
   if (!rows.stack) return padding;
-  const Rows own = {b.Reshape(rows.stack, {b.SizeOf(rows.stack, 0), item_shape}), MaskOf(b, rows)};
-  if (count.number() == 0.0) return own;
-  return {b.Concat({own.stack, padding.stack}, 0), b.Concat({own.is_item, padding.is_item}, 0)};
+  Rows all = {b.Reshape(rows.stack, {b.SizeOf(rows.stack, 0), item_shape}), MaskOf(b, rows)};
+  if (count.number() != 0.0)
+    all = {b.Concat({all.stack, padding.stack}, 0), b.Concat({all.is_item, padding.is_item}, 0)};
+  // So that both branches of an If state their sizes alike.
+  return {b.Reshape(all.stack, {capacity, item_shape}), b.Reshape(all.is_item, {capacity})};
 }
 
 }  // namespace onnxmend::sequences

@@ -28,7 +28,7 @@ Rows Appended(Builder& b, const Rows& head, const Rows& tail);
 // The shape of the items of `sequence`, from what `holder` reads. Null if that does not suffice.
 Value ItemShape(Builder& b, Value sequence, Node holder);
 
-// With this shape for each row, and `count` more rows that are no items. It has a mask in any case.
-Rows Padded(Builder& b, const Rows& rows, Value item_shape, Value count, DType dtype);
+// With this shape for each row, and filled up with rows that are no items. It always has a mask.
+Rows Padded(Builder& b, const Rows& rows, Value item_shape, Value capacity, DType dtype);
 
 }  // namespace onnxmend::sequences

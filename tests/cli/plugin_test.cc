@@ -35,6 +35,35 @@ TEST_CASE("a plugin adds a lowering, a rule and a pass", "[plugin]") {
                {Floats({1, 2, 2}, {1.3540367, 0, 1.2067055, 0})});
 }
 
+TEST_CASE("a plugin adds a target, an operator, a rule and its repair", "[plugin]") {
+  const Scratch scratch;
+  const std::string board = BuildPath("examples/libboard.so");
+  auto write = [&](std::string_view node) {
+    const std::string graph =
+        fmt::format("g (float[n, 2] x) => (float[n, 2] y) {{ y = {} }}", node);
+    REQUIRE(Save(Parse(17, graph, R"("acme": 1)"), scratch / "in.onnx").ok());
+  };
+  auto check = [&] {
+    return RunCommand({"check", scratch / "in.onnx", "-t", "board", "--plugin", board}).out;
+  };
+  write("acme.Cube(x, x)");
+  CHECK_THAT(check(), ContainsSubstring("it cannot have 2 inputs"));
+  write("acme.Cube(x)");
+  CHECK_THAT(check(), ContainsSubstring("Cube of a matrix (1; fix repairs this)") &&
+                          ContainsSubstring("expected a vector"));
+  REQUIRE(RunCommand({"fix", scratch / "in.onnx", "-o", scratch / "out.onnx", "-t", "board",
+                      "--plugin", board})
+              .status == 0);
+
+  const Model mended = Load(scratch / "out.onnx").value();
+  CHECK(FirstOf(mended, "Cube").input(0).rank() == 1);
+  WriteFile(
+      scratch / "cube.onnxtxt",
+      R"(<domain: "acme", opset_import: ["": 17]> Cube (x) => (y) { s = Mul(x, x)  y = Mul(s, x) })");
+  CheckOutputs(Repair(mended, {.define = {scratch / "cube.onnxtxt"}}).model,
+               {{"x", Floats({2, 2}, {1, 2, 3, -2})}}, {Floats({2, 2}, {1, 8, 27, -8})});
+}
+
 TEST_CASE("a plugin for another release is refused, and both are named", "[plugin]") {
   const Scratch scratch;
   std::string library = ReadFile(Acme());

@@ -1,6 +1,7 @@
 import json
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -178,3 +179,12 @@ def test_no_option_is_passed_over(options, error, parse):
 def test_fix_warns_if_it_cannot_tell(parse):
     with pytest.warns(UserWarning, match="not verified"):
         assert not onnxmend.fix(parse("y = Sub (x, x)"), verify=True).verification
+
+
+def test_a_profile_is_a_target_and_the_tried_repairs_are_listed(parse, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    profile = Path("tensorrt")
+    profile.write_text("format 1\nruntime mine\nextends onnxruntime\noperator Erf Tanh refused\n")
+    report = onnxmend.check(parse("y = Erf (x)"), target=profile)
+    assert report.target == "mine"
+    assert [tried.repair for tried in report.blockers[0].tried] == ["Erf decomposed"]

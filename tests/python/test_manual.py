@@ -7,6 +7,7 @@ python                 runs, and so do the tests that it defines. What needs tor
                        excerpt of docs/pytorch.md, which tests/torch runs.
 c, cpp, cmake          an excerpt of a file that is built from examples/ or tests/install/.
 onnx                   a function for --define.
+profile                an excerpt of a profile in examples/ or lib/profiles/.
 diff                   a pass's model before and after.
 """
 
@@ -104,9 +105,9 @@ def run_command(line, shown):
     program = [sys.executable, "-m", "onnxmend"]
     if "--plugin" in line:
         if not (BUILD / "examples/libacme.so").exists():
-            pytest.skip("the package lies outside a build, and its own command loads no plugins")
-        shutil.copy(BUILD / "examples/libacme.so", ".")
-        program = [str(BUILD / "onnxmend")]
+            pytest.skip("the package lies outside a build, which has the example plugins")
+        for plugin in ("libacme.so", "libboard.so"):
+            shutil.copy(BUILD / "examples" / plugin, ".")
     script = f'onnxmend() {{ {shlex.join(program)} "$@"; }}; set -o pipefail; {line}'
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
     allowed = (0, 1) if line.startswith("onnxmend check") else (0,)
@@ -238,7 +239,7 @@ def run_pass_example(block):
 @pytest.mark.parametrize("page", [page for page in PAGES if page != TORCH_PAGE], ids=name_of)
 def test_snippets(page):
     scope = {}
-    patterns = {"c": "*.c", "cpp": "*.cc", "cmake": "CMakeLists.txt"}
+    patterns = {"c": "*.c", "cpp": "*.cc", "cmake": "CMakeLists.txt", "profile": "*.profile"}
     for block in read_blocks(page):
         print(f"{name_of(page)}:{block.line}")
         if block.kind in ("sh", "console"):
@@ -251,7 +252,7 @@ def test_snippets(page):
             run_pass_example(block)
         else:
             assert block.kind in patterns, "no rule checks this kind of block"
-            folders = [ROOT / "examples", ROOT / "tests/install"]
+            folders = [ROOT / "examples", ROOT / "tests/install", ROOT / "lib/profiles"]
             check_excerpt(block, [f for top in folders for f in top.rglob(patterns[block.kind])])
 
 

@@ -33,7 +33,8 @@ std::vector<Finding> Mended::Findings(std::string_view rule) const {
 bool Mended::Declined(std::string_view reason) const {
   UNSCOPED_INFO(report.ToText());
   return std::ranges::any_of(report.findings, [&](const Finding& finding) {
-    return finding.is_blocker() && finding.reason.find(reason) != std::string::npos;
+    auto holds = [&](const auto& why) { return why.reason.find(reason) != std::string::npos; };
+    return finding.is_blocker() && (holds(finding) || std::ranges::any_of(finding.tried, holds));
   });
 }
 

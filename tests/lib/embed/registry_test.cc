@@ -75,6 +75,100 @@ TEST_CASE("an added rule is reported, and one that lacks a fact is silent", "[re
   CHECK_THAT(Show(model, {}, {}, registry).value(), ContainsSubstring("it has two axes"));
 }
 
+TEST_CASE("an added operator is inferred and evaluated, for its registry alone", "[registry]") {
+  Registry registry = BuiltinPasses();
+  registry.AddOperator({.signature = "acme::Twice (x: T) -> (y: T) T: float",
+                        .infer = [](ShapeInference& s) { s.SetShape({s.shape(0).at(0) * 2}); },
+                        .evaluate =
+                            [](Node, const std::vector<std::optional<Tensor>>& inputs) {
+                              std::vector<double> values = inputs[0]->floats();
+                              values.resize(2 * values.size(), 7);
+                              return std::vector{Floats({std::ssize(values)}, values)};
+                            }});
+  const Model model = Parse(17, R"(g (float[n] x) => (float[?] y, float[?] z) <float[1] c = {3}> {
+      y = acme.Twice(x)  z = acme.Twice(c) })",
+                            R"("acme": 1)");
+  CHECK_THAT(Show(model, {}, {}, registry).value(), ContainsSubstring("Twice(x) : float[2*n]"));
+  CHECK_FALSE(Named(model, "y").rank());
+  Model copy = model.Clone();
+  CHECK(Mend(copy, {}, registry).value().blockers() == 1);
+  CHECK(copy.graph().outputs()[1].constant() == Floats({2}, {3, 7}));
+  CHECK_THROWS_WITH(registry.AddOperator({"acme::Bad (x: flaot) -> (y: float)"}),
+                    ContainsSubstring("flaot"));
+}
+
+TEST_CASE("an added repair of a built-in rule goes first, under an added assumption",
+          "[registry]") {
+  Registry registry = BuiltinPasses();
+  registry.AddAssumption({"small-inputs", "every input is near 0", true});
+  registry.AddRepair(rules::kUnsupportedOperator, {"Mish"}, "Mish made linear",
+                     [](Node node, Builder& b) {
+                       Require(b.options().Assumes("small-inputs"), "its input may be large");
+                       return node.input(0) * 0.6;
+                     });
+  const Model model = Parse(18, "g (float[n] x) => (float[n] y) { y = Mish(x) }");
+  Model exact = model.Clone();
+  CHECK(Mend(exact, For("tensorrt-8.6"), registry).value().blockers() == 0);
+  CHECK(FindNodes(exact, "Tanh").size() == 1);
+  Model linear = model.Clone();
+  const Options assuming = For("tensorrt-8.6", {.assume = {"small-inputs"}});
+  CHECK_THAT(Mend(linear, assuming, registry).value().ToText(),
+             ContainsSubstring("Assumed: every input is near 0"));
+  CHECK(linear.graph().nodes().size() == 1);
+  CHECK_FALSE(Check(model, assuming).ok());
+}
+
+TEST_CASE("an edit in place is taken back if the node stays illegal", "[registry]") {
+  Registry registry = BuiltinPasses();
+  const RuleDef rule = {"steep",
+                        "steep Elu",
+                        {"Elu"},
+                        [](Node node) -> std::optional<std::string> {
+                          return node.GetFloat("alpha", 1) > 1 ? std::optional("it is steep")
+                                                               : std::nullopt;
+                        },
+                        Severity::kRefused};
+  registry.AddRepair(rule, "Elu made steeper", [](Node node, Builder& b) {
+    node.SetInput(0, b.Op("Neg", {node.input(0)}));
+    node.SetAttribute({"alpha", 9.0});
+    return Updated();
+  });
+  const std::string text =
+      R"(<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Elu <alpha = 2.0> (x) })";
+  CHECK_THAT(FromText(text).value(), RewritesTo(text, {}, registry));
+}
+
+TEST_CASE("a pass can be put beside another, and takes its stage", "[registry]") {
+  Registry registry = BuiltinPasses();
+  std::vector<size_t> seen;
+  auto counting = [&](std::string name) {
+    return Pass{std::move(name), "", [&](PassContext& context) {
+                  seen.push_back(FindNodes(context.model(), "ATen").size());
+                  return false;
+                }};
+  };
+  registry.AddPassAfter("lower-foreign", counting("after"));
+  registry.AddPassBefore("lower-foreign", counting("before"));
+  CHECK(registry.FindPass("before")->stage_name() == "lower");
+  Model model = Parse(17, R"(g (float[2] x) => (float[2] y) { y = ATen <operator = "cos"> (x) })");
+  REQUIRE(Mend(model, {}, registry).ok());
+  CHECK((seen.at(0) == 1 && seen.at(1) == 0));
+  CHECK_THROWS_WITH(registry.AddPassAfter("none", counting("lost")), ContainsSubstring("'none'"));
+}
+
+TEST_CASE("a logic_error declines in a user's pass, and is reported from one of ours",
+          "[registry]") {
+  Pass pass = PatternPass("mine", "",
+                          {{{"Neg"}, "", [](Node node, Builder&) { return node.inputs().at(5); }}});
+  pass.is_builtin = GENERATE(false, true);
+  Registry registry;
+  registry.AddPass(pass);
+  const Report report =
+      Check(Parse(17, "g (float[2] x) => (float[2] y) { y = Neg(x) }"), {}, registry).value();
+  CHECK(std::ranges::count(report.findings, "internal-error", &Finding::rule) ==
+        (pass.is_builtin ? 1 : 0));
+}
+
 TEST_CASE("an added rule may name a foreign operator", "[registry]") {
   Registry registry = BuiltinPasses();
   registry.AddRule({.id = "no-snake",

@@ -114,8 +114,12 @@ TEST_CASE("passes repeat until nothing changes, but not for ever", "[rewrite]") 
   Model model = Foreign();
   const int changes = GENERATE(0, 3, 1000000);
   int runs = 0;
-  REQUIRE(RunOnly(model, {"mine", "", [&](PassContext&) { return ++runs <= changes; }}).ok());
-  CHECK(runs == std::min(changes + 1, 32));
+  const Report report =
+      RunOnly(model, {"mine", "", [&](PassContext&) { return ++runs <= changes; }}).value();
+  CHECK(runs == std::min(changes + 1, 64));
+  const auto unsettled = std::ranges::find(report.findings, "unsettled-stage", &Finding::rule);
+  REQUIRE((unsettled != report.findings.end()) == (changes > 64));
+  if (changes > 64) CHECK(unsettled->detail.starts_with("'optimize' was stopped while mine"));
 }
 
 TEST_CASE("a finding names the module and the line that made the node", "[report]") {

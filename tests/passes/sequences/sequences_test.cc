@@ -1,4 +1,5 @@
 #include <array>
+#include <random>
 
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
@@ -111,6 +112,70 @@ TEST_CASE("sequences and Optionals become tensors", "[sequences]") {
   }
 }
 
+// A random nest of appends, Ifs and Loops that grows the list `from`.
+class Appends {
+ public:
+  explicit Appends(unsigned seed) : random_(seed) {}
+
+  std::string Grow(std::string from, const std::string& to, const std::string& counter, int depth) {
+    std::string nodes;
+    for (int left = static_cast<int>(random_() % 2); left >= 0; --left) {
+      const std::string k = std::to_string(next_++);
+      const std::string result = left == 0 ? to : "l" + k;
+      const unsigned kind = depth == 0 ? 0 : random_() % 4 + (depth == 3 ? 2 : 0);
+      if (kind == 0) {
+        nodes += fmt::format(
+            "f{0} = Cast <to = 1> ({1})  g{0} = Constant <value_float = {0}.0> ()  h{0} = Mul(v, "
+            "g{0})  "
+            "item{0} = Add(h{0}, f{0})  {2} = SequenceInsert({3}, item{0})\n",
+            k, counter, result, from);
+      } else if (kind % 2 == 1) {
+        const std::string then = Grow(from, "p" + k, counter, depth - 1);
+        const std::string otherwise = random_() % 2 == 0
+                                          ? fmt::format("q{} = Identity({})", k, from)
+                                          : Grow(from, "q" + k, counter, depth - 1);
+        nodes += fmt::format(
+            "c{0} = Less({1}, i)  {2} = If(c{0}) <then_branch = t{0} () => (seq(float[w]) p{0}) {{ "
+            "{3} }},"
+            " else_branch = e{0} () => (seq(float[w]) q{0}) {{ {4} }}>\n",
+            k, counter, result, then, otherwise);
+      } else {
+        const char* trips = random_() % 2 == 0 ? "count" : "i";
+        nodes += fmt::format(
+            "{1} = Loop({2}, yes, {3}) <body = b{0} (int64 t{0}, bool c{0}, seq(float[w]) a{0}) => "
+            "(bool d{0}, seq(float[w]) z{0}) {{"
+            " d{0} = Identity(c{0})  {4} }}>\n",
+            k, result, trips, from, Grow("a" + k, "z" + k, "t" + k, depth - 1));
+      }
+      from = result;
+    }
+    return nodes;
+  }
+
+ private:
+  std::mt19937 random_;
+  int next_ = 0;
+};
+
+TEST_CASE("appends under Ifs and in nested Loops become tensors", "[sequences]") {
+  const unsigned seed = GENERATE(range(0U, 16U));
+  const std::string start =
+      seed % 2 == 0 ? "start = SequenceEmpty()\n" : "start = SequenceConstruct(v)\n";
+  const std::string nodes =
+      start + Appends(seed).Grow("start", "grown", "one", 3) +
+      "s = SequenceInsert(grown, v)  y = ConcatFromSequence <axis = 0, new_axis = 1> (s)";
+  INFO(nodes);
+  const Model model = With(nodes);
+  const Mended mended = Repair(model, For(seed % 4 < 2 ? "tensorrt-8.6" : "tensorrt"));
+  for (Node node : mended.model.graph().AllNodes()) {
+    for (Value output : node.outputs()) CHECK(output.facts().kind == ValueKind::kTensor);
+  }
+  for (const int64_t i : {0, 1, 2}) {
+    CheckSameOutputs(model, mended.model, {{{"n", 0}, {"w", 2}}, {{"n", 3}, {"w", 4}}},
+                     {{"i", Int64s({}, {i})}});
+  }
+}
+
 TEST_CASE("ONNX Runtime keeps its sequences, unless the opset has none", "[sequences]") {
   const Model model = With(kCases[1].nodes);
   CHECK(Repair(model).Count("SplitToSequence") == 1);
@@ -131,10 +196,21 @@ TEST_CASE("a sequence that no tensor can stand for stays, with the reason", "[se
             .Declined("tensors of one shape"));
   CHECK(MendCopy(With(R"(
     s = If(flag) <then_branch = t () => (seq(float[?, ?]) p) { p = SequenceConstruct(x) },
-                  else_branch = e () => (seq(float[?, ?]) q) { q = SequenceConstruct(x, x) }>
+                  else_branch = e () => (seq(float[?, ?]) q) { u = Unsqueeze(v, first)  q = SequenceConstruct(x, u) }>
     y = ConcatFromSequence <axis = 0> (s))"),
                  options)
             .Declined("depends on an If"));
+  // The inner Loop's length follows the outer one's counter.
+  CHECK(MendCopy(With(R"(
+    start = SequenceEmpty()
+    s = Loop(count, yes, start) <body = b (int64 t, bool c, seq(float[?]) l) => (bool c2, seq(float[?]) l2) {
+      c2 = Identity(c)
+      l2 = Loop(t, yes, l) <body = b2 (int64 u, bool d, seq(float[?]) m) => (bool d2, seq(float[?]) m2) {
+        d2 = Identity(d)  m2 = SequenceInsert(m, v) }> }>
+    y = ConcatFromSequence <axis = 0> (s))",
+                      1),
+                 options)
+            .Declined("bounded number"));
   CHECK(MendCopy(With("s = SequenceConstruct(x, x)  y = SequenceAt(s, two)"), options)
             .Declined("outside a sequence of 2"));
   CHECK(MendCopy(Parse(17, "g (seq(float[2]) s, int64 i) => (float[2] y) { y = SequenceAt(s, i) }"),

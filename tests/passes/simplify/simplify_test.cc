@@ -81,6 +81,7 @@ TEST_CASE("chains and size arithmetic come down to their simplest form", "[simpl
 TEST_CASE("random chains of layout operators keep their result", "[simplify][property]") {
   const unsigned seed = GENERATE(1U, 2U, 3U);
   std::mt19937 random(seed);
+  int compared = 0;
   for (int trial = 0; trial < 25; ++trial) {
     std::string nodes;
     int64_t rank = 3;
@@ -107,9 +108,14 @@ TEST_CASE("random chains of layout operators keep their result", "[simplify][pro
     const Mended mended = MendCopy(model);
     for (const Sizes& sizes : kSizes) {
       const Feeds feeds = RandomFeeds(model, sizes);
-      if (const auto expected = TryRun(model, feeds)) CheckOutputs(mended.model, feeds, *expected);
+      const auto expected = TryRun(model, feeds);
+      if (!expected) continue;
+      CheckOutputs(mended.model, feeds, *expected);
+      ++compared;
     }
   }
+  // A chain may be invalid at a size, as when it reshapes an odd count to pairs.
+  CHECK(compared >= 20 * std::ssize(kSizes));
 }
 
 TEST_CASE("a convolution takes in what surrounds it, where that is exact", "[simplify]") {
