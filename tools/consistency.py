@@ -2,7 +2,7 @@
 
 Usage: consistency.py COMMAND FOLDER TARGET...
 
-`check` on the result must end as `fix` did, and no node that `check` promised to repair may be left.
+`check` on the result must end as `fix` did, and all that `check` promised must be repaired.
 """
 
 import json

@@ -71,9 +71,10 @@ def spell(schema: onnx.defs.OpSchema) -> str:
             for p in formals
         )
 
+    specs: dict[str, Any] = schema.attributes
     attributes = [
         spell_attribute(name, a.type.name.lower(), a.required, a.default_value)
-        for name, a in sorted(schema.attributes.items())
+        for name, a in sorted(specs.items())
     ]
     clauses = [
         f"{constraint.type_param_str}: {spell_types(constraint.allowed_type_strs)}"

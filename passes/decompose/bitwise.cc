@@ -25,7 +25,7 @@ Value LowBits(Builder& b, Value x, int count) { return b.Op("Mod", {x, int64_t{1
 // x & mask, as a difference of remainders for each run of ones. Null if the powers don't fit.
 Value AndByRuns(Builder& b, Value x, int64_t mask) {
   auto ones = static_cast<uint64_t>(mask < 0 ? ~mask : mask);
-  const bool is_long = x.dtype() == DType::kInt64 && !b.target().IsTensorRTBefore({10, 0});
+  const bool is_long = x.dtype() == DType::kInt64 && !b.target().Has(TargetTrait::kNarrowsInt64);
   if (ones == 0 || ones >> (is_long ? 62 : 30) != 0) return {};
   Value sum;
   while (ones != 0) {

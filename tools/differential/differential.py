@@ -49,7 +49,8 @@ def options_for(seed: int) -> list[str]:
 
 def samples(model: onnx.ModelProto, seed: int) -> list[Feeds]:
     numbers = np.random.default_rng(seed)
-    rows = [[1, 1, 1], [2, 3, 4], [5, 2, 3], *(numbers.permutation([0, 1, 4]) for _ in range(2))]
+    rows: list[Any] = [[1, 1, 1], [2, 3, 4], [5, 2, 3]]
+    rows += [numbers.permutation([0, 1, 4]) for _ in range(2)]
     rows += [numbers.integers(0, 7, 3) for _ in range(3)]
     feeds = []
     for index, row in enumerate(rows):

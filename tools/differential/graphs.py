@@ -127,7 +127,8 @@ def random_model(seed: int) -> onnx.ModelProto:
     choices = random.Random(seed)
     s = Scope(choices, choices.randint(11, 23))
     for name in ("x", "y"):
-        sizes = [choices.choice([*FREE_SIZES, *FREE_SIZES, 1, 2, 3]) for _ in range(3)]
+        options: list[int | str] = [*FREE_SIZES, *FREE_SIZES, 1, 2, 3]
+        sizes = [choices.choice(options) for _ in range(3)]
         # One input that uses a name twice declares nothing by it.
         unique = [size for i, size in enumerate(sizes) if size not in sizes[:i]]
         s.tensors.append(Value(name, FLOAT, tuple(unique[: choices.randint(1, 3)])))

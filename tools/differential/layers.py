@@ -4,6 +4,7 @@ None relies on what docs/architecture.md lists as a convention.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from scope import BOOL, FLOAT, INT64, UINT8, Scope, Value, resized
 from sizes import any_number, clamped, condition
@@ -147,7 +148,9 @@ def positions(s: Scope, x: Value, axis: int) -> Value:
     picked = s.op("Gather", x, places, axis=axis, shape=resized(x.shape, axis, places.shape[0]))
     if axis > 0 or s.chance(0.3):
         return picked
-    adds = {"reduction": s.random.choice(["add", "mul"])} if s.opset >= 16 and s.chance(0.5) else {}
+    adds: dict[str, Any] = {}
+    if s.opset >= 16 and s.chance(0.5):
+        adds["reduction"] = s.random.choice(["add", "mul"])
     return s.op("ScatterND", x, s.unsqueeze(places, 1), s.op("Neg", picked), **adds)
 
 
