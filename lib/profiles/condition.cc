@@ -1,6 +1,7 @@
 #include "lib/profiles/condition.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 
 #include "lib/ir/words.h"
@@ -54,6 +55,15 @@ std::optional<std::string> TextOf(Node node, const Schema& schema, std::string_v
                                 : std::nullopt;
 }
 
+bool HoldsText(const Schema::AttributeSpec& spec) {
+  return spec.data_index == Attribute::Data(std::string()).index();
+}
+
+bool IsNumber(const std::string& word) {
+  double number = 0;
+  return absl::SimpleAtod(word, &number);
+}
+
 template <typename... Arguments>
 void Demand(bool holds, fmt::format_string<Arguments...> fault, Arguments&&... arguments) {
   if (!holds)
@@ -69,14 +79,13 @@ Condition::Test Condition::ParseTest(std::string_view text) {
   Test test{std::string(text.substr(0, mark)), text[mark]};
   std::string_view list = text.substr(mark + 1);
   const bool is_order = test.relation == '<' || test.relation == '>';
-  if (!is_order && list.starts_with('=')) list.remove_prefix(1);
-  for (const std::string_view word : Pieces(list, ",")) test.words.emplace_back(word);
+  test.or_equal = list.starts_with('=');
+  if (test.or_equal) list.remove_prefix(1);
+  for (const std::string_view word : Pieces(list, ",'")) test.words.emplace_back(word);
   Demand(!test.words.empty(), "the test '{}' compares with nothing", text);
   const bool takes_numbers = is_order || test.subject == "rank" || test.subject == "opset";
   for (const std::string& word : test.words) {
-    double number = 0;
-    Demand(!takes_numbers || absl::SimpleAtod(word, &number),
-           "expected a number after =, !=, < or > in '{}'", text);
+    Demand(!takes_numbers || IsNumber(word), "expected a number in '{}'", text);
     std::ranges::copy(TypesNamed(word), std::back_inserter(test.dtypes));
     Demand(!TypesNamed(word).empty() || (test.subject != "type" && test.dtypes.empty()),
            "there is no element type '{}'", word);
@@ -121,7 +130,8 @@ void Condition::CheckSubjects(const std::vector<const Schema*>& schemas) const {
       };
       auto fits = [&](const Schema* schema) {
         if (test.is_about_type()) return HasVariable(*schema, test.subject);
-        return schema->FindAttribute(test.subject) != nullptr ||
+        const Schema::AttributeSpec* spec = schema->FindAttribute(test.subject);
+        return (spec && (HoldsText(*spec) || std::ranges::all_of(test.words, IsNumber))) ||
                (InputNamed(*schema, test.subject) >= 0 &&
                 all_among("literal folded computed absent"));
       };
@@ -143,10 +153,11 @@ bool Condition::Test::Passes(const std::string& text) const {
     double number = 0;
     return absl::SimpleAtod(word, &number) ? number : NAN;
   };
+  if (relation != '!' && or_equal && as_number(text) == as_number(words.front())) return true;
   if (relation == '<') return as_number(text) < as_number(words.front());
   if (relation == '>') return as_number(text) > as_number(words.front());
   auto is_same = [&](const std::string& word) {
-    return word == text || as_number(word) == as_number(text);
+    return absl::EqualsIgnoreCase(word, text) || as_number(word) == as_number(text);
   };
   return std::ranges::any_of(words, is_same) == (relation == '=');
 }

@@ -35,6 +35,7 @@ class Condition {
     std::string subject;
     // One of = ! < >
     char relation = '=';
+    bool or_equal = false;
     std::vector<std::string> words;
     std::vector<DType> dtypes;
 

@@ -88,22 +88,48 @@ std::vector<const Schema*> VersionsOf(std::string_view key) {
         domain == kContributedDomain ? FindContributedSchema(key) : FindSchema(key, opset, domain);
     if (schema && (schemas.empty() || schemas.back() != schema)) schemas.push_back(schema);
   }
-  if (schemas.empty() && !is_qualified && key != "*")
-    FailWithNearest("operator", key, StandardOperators());
   return schemas;
+}
+
+// People take the number for the model's opset.
+void CheckVersions(std::string_view name, const OperatorFact& entry,
+                   const std::vector<const Schema*>& versions) {
+  if (versions.empty() || !versions[0]->domain.empty() ||
+      std::ranges::any_of(versions, [&](const Schema* schema) { return entry.Covers(schema); }))
+    return;
+  std::vector<int> numbers;
+  for (const Schema* schema : versions) numbers.push_back(schema->since_version);
+  throw std::invalid_argument(
+      fmt::format("there is no {}: the operator has the versions {}; for the model's opset, write "
+                  "`if opset=N`",
+                  name, fmt::join(numbers, ", ")));
 }
 
 // A name may end in the versions that it is about: "Add-7" or "Add-13-14".
 void AddOperators(const Claim& claim, const ProfileText& text, OperatorFacts& table) {
   std::vector<const Schema*> schemas;
-  for (const std::string_view name : claim.names) {
+  for (std::string_view name : claim.names) {
+    for (const std::string_view own_domain : {"ai.onnx::", "onnx::"}) {
+      if (name.starts_with(own_domain)) name.remove_prefix(own_domain.size());
+    }
     const size_t dash = name.find('-', name.find(':') == name.npos ? 0 : name.rfind(':'));
     OperatorFact entry{.fact = claim.fact};
     if (dash != name.npos) std::tie(entry.first, entry.last) = ParseRange(name.substr(dash + 1));
-    table[std::string(name.substr(0, dash))].push_back(std::move(entry));
     // A test checks our own, which spares every start the time.
-    if (!text.is_builtin)
-      std::ranges::copy(VersionsOf(name.substr(0, dash)), std::back_inserter(schemas));
+    if (!text.is_builtin) {
+      const std::string_view key = name.substr(0, dash);
+      const std::vector<const Schema*> versions = VersionsOf(key);
+      if (versions.empty() && key != "*" && key.find("::") == key.npos)
+        FailWithNearest("operator", key, StandardOperators());
+      CheckVersions(name, entry, versions);
+      std::ranges::copy(versions, std::back_inserter(schemas));
+    }
+    table[std::string(name.substr(0, dash))].push_back(std::move(entry));
+  }
+  if (!text.is_builtin && !claim.fact->condition.empty() &&
+      std::ranges::count(claim.names, "*") > 0) {
+    for (const std::string& name : StandardOperators())
+      std::ranges::copy(VersionsOf(name), std::back_inserter(schemas));
   }
   if (!text.is_builtin) claim.fact->condition.CheckSubjects(schemas);
 }

@@ -11,7 +11,7 @@ namespace {
 constexpr std::string_view kKeywords =
     "confirmed contributed covers default extends format include ir-version kernel kernels-of "
     "limit operator opsets release rule runtime source trait type";
-constexpr std::string_view kBlanks = " \t\r";
+constexpr std::string_view kBlanks = " \t";
 
 // Takes the comment and the message off the end of a line.
 std::string_view TakeMessage(std::string_view& line) {
@@ -124,9 +124,10 @@ ProfileText::ProfileText(std::string_view text, std::string where, bool is_built
   try {
     std::vector<Statement> all;
     while (!text.empty()) {
-      const size_t end = std::min(text.find('\n'), text.size());
+      const size_t end = std::min(text.find_first_of("\r\n"), text.size());
       ReadLine(text.substr(0, end), ++line, all);
-      text.remove_prefix(std::min(end + 1, text.size()));
+      text.remove_prefix(end);
+      text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<size_t>(text.size(), 1));
     }
     if (all.empty()) Fail(1, "it is empty; a profile begins with `format 1`");
     Headings headings(*this);

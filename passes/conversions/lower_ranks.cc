@@ -322,6 +322,16 @@ absl::StatusOr<bool> LowerAll(PassContext& context) {
                           HasTrait(node, OpTrait::kElementwise) && !node.Is("Identity");
     return computes ? Broadcasting(node, b) : NoMatch();
   });
+  std::vector<std::string> handled;
+  for (const auto& rule : conversion.rules)
+    std::ranges::copy(rule.op_types, std::back_inserter(handled));
+  add({}, [&handled](Node node, Builder& /*unused*/) -> Outcome {
+    Require(
+        HasTrait(node, OpTrait::kElementwise) || std::ranges::count(handled, node.op_type()) > 0,
+        "no way is known to compute a {} with fewer axes; merge them in the source",
+        node.op_type());
+    return NoMatch();
+  });
   return context.Convert(conversion);
 }
 

@@ -120,6 +120,15 @@ Value Arrange(Builder& b, Value x, const std::string& term, const std::string& o
   return b.Unsqueeze(b.Transpose(x, perm), added);
 }
 
+// MatMul does not broadcast along what it sums over, and a free size may turn out to be 1.
+Value Stretch(Builder& b, Value x, Value other, int64_t first) {
+  const Shape& own = DimsOf(x);
+  auto is_settled = [](Dim size, Dim others) { return size == others || Proven(AtLeast(size, 2)); };
+  if (std::equal(own.begin() + first, own.end(), DimsOf(other).begin() + first, is_settled))
+    return x;
+  return b.Op("Expand", {x, b.ShapeOf(other, first)});
+}
+
 // One label of each side spans the matrices, and MatMul broadcasts over all others that are
 // `needed`. `term` becomes that of the product.
 Value Contract(Builder& b, Value x, std::string& term, Value y, const std::string& other,
@@ -135,15 +144,17 @@ Value Contract(Builder& b, Value x, std::string& term, Value y, const std::strin
   const char row = ("<" + Filter(all, other, false)).back();
   const char column = (">" + Filter(all, term, false)).back();
   const std::string batch = Filter(all, {row, column}, false);
-  auto matrices = [&](Value side, const std::string& labels, char outer) {
-    side = Arrange(b, side, labels, batch + outer + inner);
-    const int64_t kept = std::ssize(batch) + 1;
+  x = Arrange(b, x, term, batch + row + inner);
+  y = Arrange(b, y, other, batch + column + inner);
+  const int64_t kept = std::ssize(batch) + 1;
+  auto matrices = [&](Value side) {
     Value depth = b.SizeOf(side, kept);
     for (int64_t axis = kept + 1; axis < RankOf(side); ++axis) depth = depth * b.SizeOf(side, axis);
     return b.Reshape(side, {b.ShapeOf(side, 0, kept), depth});
   };
-  const Value rows = matrices(x, term, row);
-  const Value product = b.Op("MatMul", {rows, b.MoveAxis(matrices(y, other, column), -1, -2)});
+  const Value rows = matrices(Stretch(b, x, y, kept));
+  const Value columns = matrices(Stretch(b, y, x, kept));
+  const Value product = b.Op("MatMul", {rows, b.MoveAxis(columns, -1, -2)});
   term = batch + row + column;
   Ints stand_ins;
   if (row == '<') stand_ins.push_back(std::ssize(batch));

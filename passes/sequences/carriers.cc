@@ -256,6 +256,9 @@ Outcome LoopOfTensors(Node loop, ConversionBuilder& b) {
     Rows added = AllAdded(b, loop, additions[k], next);
     results[i] = loop.input(i + 2);
     if (!added.stack) continue;
+    // That the items are stacked says nothing of rows that are masked out.
+    Require(HasAlikeItems(loop.output(i)) || (!added.is_item && !IsMasked(results[i])),
+            "the tensors that it may append differ in shape from the others");
     // Stacking has hidden the sizes that another If or Loop needs to know.
     if (const Value sizes =
             MeetsControlFlow(loop.output(i)) ? ItemShape(b, loop.output(i), loop) : Value())

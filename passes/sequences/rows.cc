@@ -51,9 +51,14 @@ Rows Appended(Builder& b, const Rows& head, const Rows& tail) {
   if (!head.stack || !tail.stack) return head.stack ? head : tail;
   // After no trip, a Loop's stacked result has 0 for each size that is no number.
   auto has_rows = [](const Rows& rows) { return Proven(AtLeast(DimsOf(rows.stack).at(0), 1)); };
-  const Value sizes = has_rows(head) || has_rows(tail)
-                          ? b.ShapeOf((has_rows(head) ? head : tail).stack, 1)
-                          : b.Max(b.ShapeOf(head.stack, 1), b.ShapeOf(tail.stack, 1));
+  auto sizes_of = [&](const Rows& rows, Value if_empty) {
+    return b.Where(b.SizeOf(rows.stack, 0) > 0, b.ShapeOf(rows.stack, 1), if_empty);
+  };
+  const Value sizes =
+      has_rows(head) || has_rows(tail)
+          ? b.ShapeOf((has_rows(head) ? head : tail).stack, 1)
+          : sizes_of(head,
+                     sizes_of(tail, b.Max(b.ShapeOf(head.stack, 1), b.ShapeOf(tail.stack, 1))));
   auto whole = [&](const Rows& rows) {
     return has_rows(rows) ? rows.stack : b.Reshape(rows.stack, {b.SizeOf(rows.stack, 0), sizes});
   };

@@ -179,8 +179,9 @@ Outcome BiasIntoGemm(Node node, Builder& b) {
   const Value product = node.input(side);
   const Node matmul = product.producer();
   const Value bias = node.input(1 - side);
-  if (!matmul.Is("MatMul") || !IsOnlyFor(product, node) || node.opset() < 7 || !bias.constant() ||
-      !matmul.input(1).constant() || matmul.input(0).rank() != 2 || matmul.input(1).rank() != 2 ||
+  if (!matmul.Is("MatMul") || !b.target().Supports("Gemm") || !IsOnlyFor(product, node) ||
+      node.opset() < 7 || !bias.constant() || !matmul.input(1).constant() ||
+      matmul.input(0).rank() != 2 || matmul.input(1).rank() != 2 ||
       product.shape() != node.output().shape() ||
       (product.dtype() != DType::kFloat32 && product.dtype() != DType::kFloat16)) {
     return NoMatch();

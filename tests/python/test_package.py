@@ -69,7 +69,7 @@ def test_importing_it_imports_nothing_large():
         ("onnxmend fix --ta", {"--target"}),
         ("onnxmend verify --ta", set()),
         ("onnxmend fix in.onnx --target tensorrt-8.6", {"tensorrt-8.6"}),
-        ("onnxmend check --skip lower", {"lower-foreign"}),
+        ("onnxmend check --skip lower-f", {"lower-foreign"}),
         ("onnxmend fix --roi-align ", {"aligned", "unaligned"}),
         # As bash splits --flag=value.
         ("onnxmend fix --roi-align =", {"aligned", "unaligned"}),

@@ -64,7 +64,10 @@ TEST_CASE("a fault in a profile is named with its line", "[profiles]") {
        {"operator Erf refused if", "expected a test"},
        {"operator Where refused if type=int65", "no element type 'int65'"},
        {"operator Pad refused if mod=wrap", "no attribute, input or type variable 'mod'"},
-       {"operator Pad refused if rank>=5", "expected a number"},
+       {"operator Pad refused if rank>five", "expected a number"},
+       {"operator Pad refused if pads=dynamic", "'pads' that can be dynamic"},
+       {"operator * refused if mod=wrap", "no attribute, input or type variable 'mod'"},
+       {"operator Erf-17 refused", "has the versions 9, 13"},
        {"operator Pad refused if rank>4 mode=wrap", "expected `and`, `or` or a comma"},
        {"operator Erf refused \"open", "quotes are not closed"},
        {"type flaot refused", "did you mean float?"},
@@ -88,10 +91,10 @@ TEST_CASE("a misspelt rule is named with its line", "[profiles]") {
 
 TEST_CASE("a profile's file may be saved as editors save it", "[profiles]") {
   const Scratch scratch;
-  WriteFile(
-      scratch / "my board.txt",
-      "\xEF\xBB\xBF# notes\r\nFormat: 1\r\nruntime\tboard\r\n\r\n  opsets 11-17 # so far\r\n"
-      "operator Erf, Cos,\r\n   Sin Refused\r\noperator Where refused if type = int64, int32");
+  WriteFile(scratch / "my board.txt",
+            "\xEF\xBB\xBF# notes\r\nFormat: 1\r\nruntime\tboard\r\n\r\n  opsets 11-17 # so far\r\n"
+            "operator ai.onnx::Erf, Cos,\r\n   Sin Refused\roperator Where refused if type = "
+            "int64, int32");
   const Target target = ValueOrThrow(Target::Parse((scratch / "my board.txt").string()));
   CHECK(target.name() == "board");
   CHECK(target.runtime() == Runtime::kOther);
@@ -141,6 +144,8 @@ TEST_CASE("a condition picks the nodes that it speaks of", "[profiles]") {
                                                 {"T!=floats", ""},
                                                 {"mode=edge and rank<3", "operator-form"},
                                                 {"mode=edge and rank>2", ""},
+                                                {"mode='Edge' and rank>=2", "operator-form"},
+                                                {"rank<=1", ""},
                                                 {"mode=reflect or sizes=dynamic", "operator-form"},
                                                 {"pads=computed", "computed-literal"},
                                                 {"constant_value=computed", ""},
@@ -168,6 +173,15 @@ TEST_CASE("an unknown operator is rewritten only into known ones", "[profiles]")
   CHECK(mended.report.findings.empty());
   CHECK(mended.Count("Max") == 1);
   CheckSameOutputs(clip, mended.model, {{{"n", 9}}});
+}
+
+TEST_CASE("nothing is fused into an operator that the target may lack", "[profiles]") {
+  const Model model = Parse(13, R"(g (float[n, 2] x) => (float[n, 1] y)
+      <float[2, 1] w = {1, 2}, float[1] c = {3}> { p = MatMul(x, w)  y = Add(p, c) })");
+  const Mended mended = Repair(model, {Mine("operator Gemm unknown")});
+  CHECK(mended.report.findings.empty());
+  CHECK(mended.Count("MatMul") == 1);
+  CHECK(Repair(model, {Mine("")}).Count("Gemm") == 1);
 }
 
 TEST_CASE("a repair whose result the target refuses is not kept, and is listed", "[profiles]") {

@@ -41,6 +41,13 @@ TEST_CASE("a runtime that is only a profile gets its models repaired", "[profile
   CheckSameOutputs(model, mended, {{{"n", 1}, {"h", 1}}, {{"n", 5}, {"h", 4}}});
 }
 
+TEST_CASE("an Einsum by MatMul still broadcasts a free size that is 1", "[decompose]") {
+  const Model model = Parse(13, R"(g (float[2, a, 3] x, float[3, b, 2] w) => (float[2, 2] y) {
+      y = Einsum <equation = "ijl,ljk->ik"> (x, w) })");
+  CheckSameOutputs(model, Repair(model, ForBoard()).model,
+                   {{{"a", 1}, {"b", 3}}, {{"a", 4}, {"b", 1}}, {{"a", 5}, {"b", 5}}});
+}
+
 TEST_CASE("Erf by Tanh is as precise as a float, and is not taken for a double", "[decompose]") {
   std::vector<double> points = {0, 1e-30, -1e-8, 1e30, INFINITY, -INFINITY, NAN};
   for (int i = -600; i <= 600; ++i) points.push_back(i / 100.0);
@@ -118,6 +125,9 @@ TEST_CASE("too many axes stay where no rule merges them", "[lower-ranks]") {
   CHECK(MendCopy(WithSixAxes("a = Constant <value_ints = [0, 2, 4]> ()  z = ReduceSum(r, a)"),
                  ForBoard())
             .Declined("too many separate axes"));
+  CHECK(MendCopy(WithSixAxes("a = Constant <value_ints = [1, 2, 1, 1, 1, 2]> ()  z = Tile(r, a)"),
+                 ForBoard())
+            .Declined("Tile with fewer axes"));
   const Mended input = MendCopy(
       Parse(13, "g (float[1, 2, 1, 2, 1, 2] x) => (float[1, 2, 1, 2, 1, 2] y) { y = Neg(x) }"),
       ForBoard());

@@ -176,6 +176,30 @@ TEST_CASE("appends under Ifs and in nested Loops become tensors", "[sequences]")
   }
 }
 
+TEST_CASE("stacking proves nothing of the tensors that were not appended", "[sequences]") {
+  auto appending = [](std::string_view start, std::string_view step) {
+    return Parse(17, fmt::format(R"(
+      g (float[k, a, 2] x, float[a, 2] u, float[b, 2] v, int64 i, bool flag) => (float[?, ?, 2] y) <bool yes = {{1}}> {{
+        start = {}
+        s = Loop(i, yes, start) <body = body (int64 t, bool c, seq(float[?, 2]) l) => (bool d, seq(float[?, 2]) m) {{
+          d = Identity(c)  m = {} }}>
+        y = ConcatFromSequence <axis = 0, new_axis = 1> (s) }})",
+                                 start, step));
+  };
+  const Model guarded = appending("SequenceConstruct(u)", R"(If(flag) <
+      then_branch = t1 () => (seq(float[?, 2]) p) { p = SequenceInsert(l, v) },
+      else_branch = e1 () => (seq(float[?, 2]) q) { q = Identity(l) }>)");
+  const Mended left = MendCopy(guarded, For("tensorrt"));
+  CHECK(left.report.blockers() > 0);
+  CheckSameOutputs(guarded, left.model, {{{"k", 1}, {"a", 0}, {"b", 3}}},
+                   {{"i", Int64s({}, {2})}, {"flag", Bools({}, {0})}});
+
+  const Model split = appending("SplitToSequence <keepdims = 0> (x)", "SequenceInsert(l, v)");
+  const Mended mended = Repair(split, For("tensorrt"));
+  CheckSameOutputs(split, mended.model, {{{"k", 0}, {"a", 4}, {"b", 3}}}, {{"i", Int64s({}, {2})}});
+  CheckSameOutputs(split, mended.model, {{{"k", 2}, {"a", 1}, {"b", 3}}}, {{"i", Int64s({}, {0})}});
+}
+
 TEST_CASE("ONNX Runtime keeps its sequences, unless the opset has none", "[sequences]") {
   const Model model = With(kCases[1].nodes);
   CHECK(Repair(model).Count("SplitToSequence") == 1);
