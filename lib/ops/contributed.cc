@@ -97,7 +97,7 @@ void GroupQueryAttention(ShapeInference& s) {
 const OpDef* ContributedDefinitionOf(std::string_view op_type) {
   static const auto* const definitions = [] {
     auto* all = new std::map<std::string_view, OpDef>{{"", {}}};
-    auto add = [&](std::initializer_list<std::string_view> op_types, auto infer) {
+    auto add = [&](std::initializer_list<std::string_view> op_types, const auto& infer) {
       for (const std::string_view name : op_types) (*all)[name].infer = infer;
     };
     for (const char* name : {"Gelu", "QuickGelu"}) (*all)[name].traits = {OpTrait::kElementwise};

@@ -62,15 +62,17 @@ const Schema* SignatureOf(Node node) {
   const auto& added = node.impl()->graph->model->added_operators;
   if ((added.empty() && node.domain() != kContributedDomain) || node.callee()) return nullptr;
   const std::string name = QualifiedName(node);
-  for (auto schema = added.rbegin(); schema != added.rend(); ++schema) {
-    if (name == (*schema)->domain + "::" + (*schema)->op_type) return schema->get();
-  }
+  const auto latest = std::find_if(added.rbegin(), added.rend(), [&](const auto& schema) {
+    return name == schema->domain + "::" + schema->op_type;
+  });
+  if (latest != added.rend()) return latest->get();
   return node.domain() == kContributedDomain ? FindContributedSchema(node.op_type()) : nullptr;
 }
 
 std::shared_ptr<const Schema> DefineOperator(OpDef definition) {
+  Schema schema = ParseSchema(definition.signature);
   const auto both =
-      std::make_shared<std::pair<Schema, OpDef>>(ParseSchema(definition.signature), definition);
+      std::make_shared<std::pair<Schema, OpDef>>(std::move(schema), std::move(definition));
   both->first.newest = &both->first;
   both->first.definition = &both->second;
   return {both, &both->first};

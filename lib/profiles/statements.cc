@@ -90,7 +90,7 @@ class Headings {
     if (keyword == "source") {
       if (words.front() != "measured" && words.front() != "read")
         throw std::invalid_argument("a source begins with `measured` or `read`");
-      source_ = {words.front().data(), words.back().data() + words.back().size()};
+      source_ = {&words.front().front(), &words.back().back() + 1};
       return true;
     }
     statement.since = headed_.empty() ? Version() : headed_.back();

@@ -29,7 +29,7 @@ Detail MissingKernel(Node node, const RuleContext& context) {
   std::vector<std::string_view> names;
   for (const auto& [variable, dtype] : types) names.push_back(Name(dtype));
   const bool has_other_types = target.HasKernel(*schema);
-  const std::string lack =
+  std::string lack =
       fmt::format("there is no CPU kernel for {}-{}{}", node.op_type(), schema->since_version,
                   has_other_types ? fmt::format(" on {}", fmt::join(names, ", ")) : "");
   if (!schema->has_definition || (has_other_types && node.opset() < kOpsetOfLateDefinitions))

@@ -1,4 +1,6 @@
 // The operators of com.microsoft, against ONNX Runtime's own kernels.
+#include <catch2/generators/catch_generators.hpp>
+
 #include "lib/ir/words.h"
 #include "lib/ops/catalog.h"
 #include "lib/ops/signature.h"

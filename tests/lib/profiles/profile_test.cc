@@ -1,5 +1,8 @@
 #include "lib/profiles/profile.h"
 
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
 #include "lib/targets/legality.h"
 #include "tests/support/files.h"
 #include "tests/support/testing.h"

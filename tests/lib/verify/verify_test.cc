@@ -4,6 +4,8 @@
 #include <csignal>
 #include <set>
 
+#include <catch2/generators/catch_generators.hpp>
+
 #include "lib/ir/storage.h"
 #include "lib/ir/tensor_impl.h"
 #include "lib/verify/own_process.h"

@@ -1,6 +1,9 @@
 // examples/board.profile: no Erf, no Einsum, at most five axes, and no Where on int64.
 #include <random>
 
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+
 #include "tests/support/files.h"
 #include "tests/support/testing.h"
 

@@ -1,3 +1,5 @@
+#include <catch2/generators/catch_generators.hpp>
+
 #include "tests/support/testing.h"
 
 namespace onnxmend::testing {
