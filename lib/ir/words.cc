@@ -38,9 +38,10 @@ std::string_view Trimmed(std::string_view text) {
 std::vector<std::string_view> Pieces(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;
   while (!text.empty()) {
-    const std::string_view piece = text.substr(0, text.find_first_of(separators));
+    const std::string_view piece = text.substr(
+        0, separators.size() == 1 ? text.find(separators[0]) : text.find_first_of(separators));
     text.remove_prefix(std::min(piece.size() + 1, text.size()));
-    if (!Trimmed(piece).empty()) pieces.push_back(Trimmed(piece));
+    if (const std::string_view word = Trimmed(piece); !word.empty()) pieces.push_back(word);
   }
   return pieces;
 }

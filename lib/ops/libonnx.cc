@@ -81,9 +81,6 @@ Schema Convert(const OpSchema& source) {
                 .max_outputs = source.max_output()};
   for (const auto& input : source.inputs()) schema.inputs.push_back(Convert(input));
   for (const auto& output : source.outputs()) schema.outputs.push_back(Convert(output));
-  // ONNX 1.12 gives its result the type variable that later releases give its grid.
-  if (schema.op_type == "GridSample")
-    schema.outputs[0].type_variable = schema.inputs[0].type_variable;
   for (const auto& [name, attribute] : source.attributes()) {
     Attribute::Data data = DataOf(attribute.default_value, attribute.type);
     Schema::AttributeSpec spec{name, data.index(), attribute.required, std::nullopt};
@@ -94,8 +91,9 @@ Schema Convert(const OpSchema& source) {
   return schema;
 }
 
-// Makes a schema when it is first asked for: from libonnx, unless we list a later version than it
-// knows. Nothing in a schema changes after that.
+// Makes a schema when it is first asked for: from our list for ONNX's main domain, since libonnx
+// may be old and takes longer to set up than most repairs do. Nothing in a schema changes after
+// that.
 class SchemaCache {
  public:
   const Schema* Get(const std::string& op_type, int opset, const std::string& domain) {
@@ -106,15 +104,15 @@ class SchemaCache {
  private:
   const Schema* GetLocked(const std::string& op_type, int opset, const std::string& domain,
                           const Schema* newest) {
-    const OpSchema* linked = OpSchemaRegistry::Schema(op_type, opset, domain);
+    const OpSchema* linked =
+        domain.starts_with("ai.onnx.") ? OpSchemaRegistry::Schema(op_type, opset, domain) : nullptr;
     const ListedSignature listed =
         domain.empty() ? FindListedSignature(domain, op_type, opset) : ListedSignature();
     if (!linked && listed.text.empty()) return nullptr;
-    const bool is_linked = linked && linked->since_version() >= listed.since_version;
     auto [entry, is_new] = schemas_.try_emplace(
-        {domain, op_type, is_linked ? linked->since_version() : listed.since_version});
+        {domain, op_type, linked ? linked->since_version() : listed.since_version});
     if (is_new) {
-      entry->second = is_linked ? Convert(*linked) : ParseSchema(listed.text);
+      entry->second = linked ? Convert(*linked) : ParseSchema(listed.text);
       entry->second.newest = newest ? newest : &entry->second;
       entry->second.definition = StandardDefinitionOf(domain.empty() ? op_type : "");
     }
@@ -185,6 +183,11 @@ std::vector<std::string> StandardOperators() {
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
   return names;
+}
+
+std::optional<Schema> LinkedSchema(const std::string& op_type, int opset) {
+  const OpSchema* linked = OpSchemaRegistry::Schema(op_type, opset, "");
+  return linked ? std::optional(Convert(*linked)) : std::nullopt;
 }
 
 std::vector<DeclaredType> InferWithLibonnx(Node node, const std::vector<DeclaredType>& inputs) {

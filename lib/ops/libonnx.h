@@ -5,9 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "onnxmend/ir.h"
+#include "onnxmend/operators.h"
 
 namespace onnxmend {
+
+// What libonnx says of an operator of the main domain, to check our own list against.
+std::optional<Schema> LinkedSchema(const std::string& op_type, int opset);
 
 // The outputs' types by libonnx's own inference. It is asked only if every input has a type and a
 // rank, since it can crash otherwise.

@@ -86,8 +86,9 @@ Condition::Test Condition::ParseTest(std::string_view text) {
   const bool takes_numbers = is_order || test.subject == "rank" || test.subject == "opset";
   for (const std::string& word : test.words) {
     Demand(!takes_numbers || IsNumber(word), "expected a number in '{}'", text);
-    std::ranges::copy(TypesNamed(word), std::back_inserter(test.dtypes));
-    Demand(!TypesNamed(word).empty() || (test.subject != "type" && test.dtypes.empty()),
+    const std::vector<DType> named = TypesNamed(word);
+    std::ranges::copy(named, std::back_inserter(test.dtypes));
+    Demand(!named.empty() || (test.subject != "type" && test.dtypes.empty()),
            "there is no element type '{}'", word);
   }
   return test;

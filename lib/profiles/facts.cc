@@ -4,6 +4,7 @@
 
 #include "lib/ir/words.h"
 #include "lib/ops/catalog.h"
+#include "lib/ops/signature.h"
 #include "lib/profiles/statements.h"
 
 namespace onnxmend {
@@ -120,7 +121,7 @@ void AddOperators(const Claim& claim, const ProfileText& text, OperatorFacts& ta
       const std::string_view key = name.substr(0, dash);
       const std::vector<const Schema*> versions = VersionsOf(key);
       if (versions.empty() && key != "*" && key.find("::") == key.npos)
-        FailWithNearest("operator", key, StandardOperators());
+        FailWithNearest("operator", key, ListedOperators());
       CheckVersions(name, entry, versions);
       std::ranges::copy(versions, std::back_inserter(schemas));
     }
@@ -128,7 +129,7 @@ void AddOperators(const Claim& claim, const ProfileText& text, OperatorFacts& ta
   }
   if (!text.is_builtin && !claim.fact->condition.empty() &&
       std::ranges::count(claim.names, "*") > 0) {
-    for (const std::string& name : StandardOperators())
+    for (const std::string& name : ListedOperators())
       std::ranges::copy(VersionsOf(name), std::back_inserter(schemas));
   }
   if (!text.is_builtin) claim.fact->condition.CheckSubjects(schemas);

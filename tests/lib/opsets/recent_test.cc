@@ -2,6 +2,7 @@
 // formulas; `./dev node-tests` has ONNX's own.
 #include <catch2/generators/catch_generators.hpp>
 
+#include "lib/ops/libonnx.h"
 #include "lib/ops/signature.h"
 #include "tests/support/testing.h"
 
@@ -75,20 +76,22 @@ TEST_CASE("a release that reads opset 28 keeps it, and packed weights are report
 }
 
 TEST_CASE("the listed signatures are those of libonnx, where it has them", "[opsets]") {
+  if (!LinkedSchema("Swish", 24)) SKIP("this libonnx is too old to compare with");
   int compared = 0;
   for (const std::string& op_type : ListedOperators()) {
-    for (int opset = 18; opset <= 24; ++opset) {
+    for (int opset = 1; opset <= 24; ++opset) {
       const ListedSignature listed = FindListedSignature("", op_type, opset);
       if (listed.since_version != opset) continue;
       INFO(listed.text);
       const Schema ours = ParseSchema(listed.text);
-      const Schema& theirs = *FindSchema(op_type, opset);
+      const Schema theirs = LinkedSchema(op_type, opset).value();
       auto counts = [](const Schema& s) {
-        return std::tuple(s.min_inputs, s.max_inputs, s.min_outputs, s.max_outputs, s.deprecated);
+        return std::tuple(s.min_inputs, s.max_inputs, s.min_outputs, s.max_outputs, s.deprecated,
+                          s.has_definition);
       };
       auto same_parameter = [](const Schema::Parameter& a, const Schema::Parameter& b) {
         auto tie = [](const auto& p) {
-          return std::tie(p.name, p.type_variable, p.optional, p.variadic, p.dtypes,
+          return std::tie(p.name, p.type_variable, p.optional, p.variadic, p.homogeneous, p.dtypes,
                           p.takes_sequence, p.takes_tensor);
         };
         return tie(a) == tie(b);
@@ -104,7 +107,7 @@ TEST_CASE("the listed signatures are those of libonnx, where it has them", "[ops
       ++compared;
     }
   }
-  CHECK(compared > 100);
+  CHECK(compared > 500);
 }
 
 }  // namespace
