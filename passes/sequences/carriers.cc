@@ -94,12 +94,13 @@ struct Addition {
   Dim rows = 1;
 };
 
-Addition AdditionOf(Builder& b, Value sequence, Graph body) {
+Addition AdditionOf(Builder& b, Value sequence, Graph body, Value whole) {
   if (FixedLength(sequence) == 1) {
     if (const std::optional<Values> items = ItemsOf(b, sequence)) return {*items, true};
   }
   const Rows rows = RowsOf(b, sequence);
   if (!rows.stack) return {};
+  RequireShapeOf(whole, rows);
   auto varies = [&](Dim size) { return VariesWithin(size, body); };
   const Dim count = DimsOf(rows.stack).at(0);
   Require(!varies(count), "the number of items that a trip may append varies");
@@ -208,7 +209,9 @@ Outcome IfOfTensors(Node node, ConversionBuilder& b) {
       Require(item_shape && capacity,
               "its branches yield different numbers of tensors, whose sizes are known only inside "
               "them");
-      const Rows rows = Padded(b, RowsOf(b, Uncopied(own[i])), item_shape, capacity, TypeOf(like));
+      const Rows found = RowsOf(b, Uncopied(own[i]));
+      RequireShapeOf(like, found);
+      const Rows rows = Padded(b, found, item_shape, capacity, TypeOf(like));
       tensors.insert(tensors.end(), {rows.stack, rows.is_item});
     }
     return tensors;
@@ -241,8 +244,8 @@ Outcome LoopOfTensors(Node loop, ConversionBuilder& b) {
   auto yield = [&](Graph body, const Values& carried) {
     Values scans;
     for (const int64_t i : growing) {
-      const bool is_read = loop.output(static_cast<int>(i)).use_count() > 0;
-      additions.push_back(is_read ? AdditionOf(b, Uncopied(carried[i]), body) : Addition());
+      const Value whole = loop.output(static_cast<int>(i));
+      additions.push_back(whole.use_count() > 0 ? AdditionOf(b, Uncopied(carried[i]), body, whole) : Addition());
       std::ranges::copy(additions.back().scans, std::back_inserter(scans));
     }
     return scans;
@@ -256,14 +259,13 @@ Outcome LoopOfTensors(Node loop, ConversionBuilder& b) {
     Rows added = AllAdded(b, loop, additions[k], next);
     results[i] = loop.input(i + 2);
     if (!added.stack) continue;
-    // That the items are stacked says nothing of rows that are masked out.
-    Require(HasAlikeItems(loop.output(i)) || (!added.is_item && !IsMasked(results[i])),
-            "the tensors that it may append differ in shape from the others");
+    const Rows earlier = RowsOf(b, results[i]);
+    RequireShapeOf(loop.output(i), earlier);
     // Stacking has hidden the sizes that another If or Loop needs to know.
     if (const Value sizes =
             MeetsControlFlow(loop.output(i)) ? ItemShape(b, loop.output(i), loop) : Value())
       added.stack = b.Reshape(added.stack, {b.SizeOf(added.stack, 0), sizes});
-    results[i] = FromRows(b, Appended(b, RowsOf(b, results[i]), added), TypeOf(added.stack));
+    results[i] = FromRows(b, Appended(b, earlier, added), TypeOf(added.stack));
   }
   return results;
 }

@@ -108,7 +108,9 @@ Outcome Edit(Node node, Builder& b) {
   if (!HasAlikeItems(result)) DeclineUnknown(result);
   if (node.Is("SequenceInsert") && !node.input(2) && IsMasked(node.input(0))) {
     const Rows item = {b.Unsqueeze(node.input(1), {0})};
-    return FromRows(b, Appended(b, RowsOf(b, node.input(0)), item), TypeOf(result));
+    const Rows earlier = RowsOf(b, node.input(0));
+    RequireShapeOf(result, earlier);
+    return FromRows(b, Appended(b, earlier, item), TypeOf(result));
   }
   return FromStack(b,
                    node.Is("SequenceInsert") ? InsertIntoStack(b, node) : EraseFromStack(b, node));

@@ -47,6 +47,13 @@ Dim CapacityOf(Value sequence) {
   return masked ? DimsOf(masked->stack)[0] : sequence.facts().length.value();
 }
 
+void RequireShapeOf(Value sequence, const Rows& rows) {
+  if (!rows.is_item) return;
+  const Shape& sizes = DimsOf(rows.stack);
+  Require(Shape(sizes.begin() + 1, sizes.end()) == sequence.shape(),
+          "the tensors that it may append differ in shape from the others");
+}
+
 Rows Appended(Builder& b, const Rows& head, const Rows& tail) {
   if (!head.stack || !tail.stack) return head.stack ? head : tail;
   // After no trip, a Loop's stacked result has 0 for each size that is no number.

@@ -23,6 +23,10 @@ Value FromRows(Builder& b, const Rows& rows, DType dtype);
 // How many rows RowsOf gives.
 Dim CapacityOf(Value sequence);
 
+// Declines unless the rows that are no items also have the shape of this sequence's items. An item
+// that is appended only if a size is 0 has that size, and so has the padding in its place.
+void RequireShapeOf(Value sequence, const Rows& rows);
+
 Rows Appended(Builder& b, const Rows& head, const Rows& tail);
 
 // The shape of the items of `sequence`, from what `holder` reads. Null if that does not suffice.

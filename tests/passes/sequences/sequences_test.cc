@@ -208,6 +208,19 @@ TEST_CASE("ONNX Runtime keeps its sequences, unless the opset has none", "[seque
   CheckSameOutputs(model, old.model, {{{"n", 5}, {"w", 2}}});
 }
 
+TEST_CASE("an append under a condition on the item's own size leaves a model that runs", "[sequences]") {
+  const Model model = Parse(17, R"(
+    g (float[n, w] x) => (float[?, ?, ?] y) <bool yes = {1}, int64 one = {1}, int64 zero = {0}> {
+      sizes = Shape(x)  rows = Gather(sizes, zero)  start = SequenceConstruct(x)
+      s = Loop(rows, yes, start) <body = b (int64 t, bool c, seq(float[?, ?]) l) => (bool c2, seq(float[?, ?]) l2) {
+        c2 = Identity(c)  single = Equal(rows, one)
+        l2 = If(single) <then_branch = t () => (seq(float[?, ?]) p) { p = SequenceInsert(l, x) },
+                         else_branch = e () => (seq(float[?, ?]) q) { q = Identity(l) }> }>
+      y = ConcatFromSequence <axis = 0, new_axis = 1> (s) })");
+  CheckSameOutputs(model, MendCopy(model, For("tensorrt")).model,
+                   {{{"n", 1}, {"w", 2}}, {{"n", 3}, {"w", 2}}, {{"n", 0}, {"w", 4}}});
+}
+
 TEST_CASE("a sequence that no tensor can stand for stays, with the reason", "[sequences]") {
   const Options options = For("tensorrt");
   CHECK(MendCopy(With(R"(
