@@ -22,6 +22,9 @@ Pass WidenUint8();
 // decompose/
 Pass DecomposeOperators();
 
+// forms/
+Pass AdaptForms();
+
 // foreign/, with the lowerings of aten/ and custom/
 Pass LowerForeign();
 

@@ -32,6 +32,16 @@ std::vector<Value> CapturedValues(Node node);
 // computed from, back to a Shape or Size node or to a size that depends on data.
 std::vector<Value> FindShapeTensors(Graph graph);
 
+// True if the size is 0, or depends on data and is not proven to be more.
+bool MayVanish(Dim size);
+
+// What holds for every element of a numeric tensor, NaN aside. It looks a few nodes back.
+struct NumberRange {
+  double lowest = 0;
+  double highest = 0;
+};
+NumberRange RangeOf(Value value);
+
 // The facts as a file can state them. A size is named if it is a short expression over the names
 // that the model's inputs use.
 DeclaredType Describe(const Facts& facts);

@@ -124,6 +124,8 @@ class Value : public Handle<ValueImpl> {
   std::optional<Ints> ints() const;
   // The element of a numeric constant that has just one.
   std::optional<double> number() const;
+  // True if the sizes of the model's inputs settle its elements, whatever their data.
+  bool follows_from_input_shapes() const;
   // True if it is an initializer or the output of a Constant node, as some runtimes demand.
   bool is_literal() const;
 

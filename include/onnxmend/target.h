@@ -95,6 +95,11 @@ class Target {
   bool Takes(Node node, const TypeBinding& types) const;
   // False if the profile lists kernels, and none for this version of the operator in these types.
   bool HasKernel(const Schema& schema, const TypeBinding& types = {}) const;
+  // Whether a condition that speaks against the node names this subject: an attribute, an input, or
+  // one such as "rank", which stands for the ranks of all inputs.
+  bool ObjectsTo(Node node, std::string_view subject) const;
+  // The nearest opset in whose version of the operator the profile has nothing against the node.
+  std::optional<int> OpsetThatTakes(Node node) const;
   // The positions of the node's inputs that must become constants of the file.
   std::vector<int> InputsToMakeLiteral(Node node) const;
 

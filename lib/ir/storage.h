@@ -73,6 +73,10 @@ struct ValueImpl {
 
   Facts facts;
   bool has_facts = false;
+  // Whether its elements, and those of its sizes that inference cannot express, may depend on more
+  // than the shapes of the model's inputs.
+  bool elements_from_data = true;
+  bool sizes_from_data = true;
 };
 
 struct NodeImpl {
@@ -121,6 +125,8 @@ struct NodeImpl {
   std::string decline_reason;
   // The repairs that declined it, each with the rule that it was to cure.
   std::vector<std::pair<std::string, TriedRepair>> tried;
+  // The repairs that it came from, each as a hash.
+  std::vector<size_t> lineage;
   // It kept the last conversion from an opset that the options or the target demand.
   bool bars_conversion = false;
   // How many rewrites of the running pass led to it.

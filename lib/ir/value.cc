@@ -39,6 +39,10 @@ std::optional<int> Value::rank() const {
   return static_cast<int>(shape()->size());
 }
 
+bool Value::follows_from_input_shapes() const {
+  return !impl_ || constant() || !impl_->elements_from_data;
+}
+
 std::optional<Ints> Value::ints() const {
   const std::optional<Tensor>& tensor = constant();
   if (!tensor || !tensor->is_numeric() || IsFloat(tensor->dtype())) return std::nullopt;

@@ -22,7 +22,7 @@ Registry BuiltinPasses() {
   add(kSimplify, {RemoveDeadCode, FoldConstants, RemoveNoOps, MergeDuplicates, RemoveSequences,
                   UnifyIfBranches});
   add(kLegalize,
-      {DecomposeOperators, RewriteScatters, FoldShapeTensors, FixLiteralInputs, LegalizePools,
+      {AdaptForms, DecomposeOperators, RewriteScatters, FoldShapeTensors, FixLiteralInputs, LegalizePools,
        NormalizeRoiAlign, SpellOutDefaults, MeetRestrictions, AvoidOptimizerFaults, WidenUint8,
        LowerRanks, ComputeInFloat32, SupplyKernels, RetreatOpset});
   // Last, so that the repairs meet the forms that exporters write.

@@ -6,14 +6,10 @@
 
 #include "lib/ir/words.h"
 #include "lib/ops/catalog.h"
+#include "lib/profiles/subjects.h"
 
 namespace onnxmend {
 namespace {
-
-int InputNamed(const Schema& schema, std::string_view name) {
-  const auto found = std::ranges::find(schema.inputs, name, &Schema::Parameter::name);
-  return found == schema.inputs.end() ? -1 : static_cast<int>(found - schema.inputs.begin());
-}
 
 bool HasVariable(const Schema& schema, std::string_view name) {
   return std::ranges::count(schema.inputs, name, &Schema::Parameter::type_variable) > 0 ||
@@ -25,43 +21,6 @@ std::string_view MainVariable(const Schema& schema) {
   if (HasVariable(schema, "T")) return "T";
   const Schema::Parameter* first = schema.input(0) ? schema.input(0) : schema.output(0);
   return first ? std::string_view(first->type_variable) : "";
-}
-
-std::string StateOf(Value input) {
-  if (!input) return "absent";
-  if (input.is_literal()) return "literal";
-  return input.constant() ? "folded" : "computed";
-}
-
-std::optional<std::string> TextOf(Node node, const Schema& schema, std::string_view subject) {
-  if (subject == "operator") return OperatorKey(node);
-  if (subject == "opset") return std::to_string(node.opset());
-  if (subject == "rank") {
-    const std::optional<int> rank = node.input(0).rank();
-    return rank ? std::optional(std::to_string(*rank)) : std::nullopt;
-  }
-  if (subject == "sizes") return node.input(0).static_shape() ? "static" : "dynamic";
-  if (const int input = InputNamed(schema, subject); input >= 0) return StateOf(node.input(input));
-  const Attribute* given = node.FindAttribute(subject);
-  const Schema::AttributeSpec* spec = schema.FindAttribute(subject);
-  if (!given && !(spec && spec->default_value)) return std::nullopt;
-  const Attribute::Data& data = given ? given->data() : *spec->default_value;
-  if (const auto* text = std::get_if<std::string>(&data)) return *text;
-  if (const auto* number = std::get_if<int64_t>(&data)) return std::to_string(*number);
-  if (const auto* number = std::get_if<float>(&data)) return fmt::format("{}", *number);
-  // Of a list, the largest entry.
-  const auto* list = std::get_if<Ints>(&data);
-  return list && !list->empty() ? std::optional(std::to_string(std::ranges::max(*list)))
-                                : std::nullopt;
-}
-
-bool HoldsText(const Schema::AttributeSpec& spec) {
-  return spec.data_index == Attribute::Data(std::string()).index();
-}
-
-bool IsNumber(const std::string& word) {
-  double number = 0;
-  return absl::SimpleAtod(word, &number);
 }
 
 template <typename... Arguments>
@@ -85,12 +44,17 @@ Condition::Test Condition::ParseTest(std::string_view text) {
   Demand(!test.words.empty(), "the test '{}' compares with nothing", text);
   const bool takes_numbers = is_order || test.subject == "rank" || test.subject == "opset";
   for (const std::string& word : test.words) {
-    Demand(!takes_numbers || IsNumber(word), "expected a number in '{}'", text);
+    double number = 0;
+    const bool is_number = absl::SimpleAtod(word, &number);
+    Demand(is_number || !takes_numbers, "expected a number in '{}'", text);
+    if (is_number) test.numbers.push_back(number);
     const std::vector<DType> named = TypesNamed(word);
     std::ranges::copy(named, std::back_inserter(test.dtypes));
     Demand(!named.empty() || (test.subject != "type" && test.dtypes.empty()),
            "there is no element type '{}'", word);
   }
+  Demand(test.numbers.empty() || test.numbers.size() == test.words.size(),
+         "the test '{}' mixes numbers with words", text);
   return test;
 }
 
@@ -120,25 +84,22 @@ bool Condition::is_about_types() const {
   });
 }
 
+bool Condition::Names(std::string_view subject) const {
+  return std::ranges::any_of(alternatives_, [&](const std::vector<Test>& tests) {
+    return std::ranges::any_of(tests, [&](const Test& test) {
+      return test.subject.substr(test.subject.find('.') + 1) == subject;
+    });
+  });
+}
+
 void Condition::CheckSubjects(const std::vector<const Schema*>& schemas) const {
-  auto is_among = [](const std::string& word, std::string_view words) {
-    return std::ranges::count(Pieces(words, " "), word) > 0;
-  };
   for (const std::vector<Test>& tests : alternatives_) {
     for (const Test& test : tests) {
-      auto all_among = [&](std::string_view words) {
-        return std::ranges::all_of(test.words, [&](const auto& w) { return is_among(w, words); });
-      };
       auto fits = [&](const Schema* schema) {
         if (test.is_about_type()) return HasVariable(*schema, test.subject);
-        const Schema::AttributeSpec* spec = schema->FindAttribute(test.subject);
-        return (spec && (HoldsText(*spec) || std::ranges::all_of(test.words, IsNumber))) ||
-               (InputNamed(*schema, test.subject) >= 0 &&
-                all_among("literal folded computed absent"));
+        return CanBe(*schema, test.subject, test.words, !test.numbers.empty());
       };
-      Demand(is_among(test.subject, "type rank opset operator") || schemas.empty() ||
-                 (test.subject == "sizes" && all_among("static dynamic")) ||
-                 std::ranges::any_of(schemas, fits),
+      Demand(test.subject == "type" || schemas.empty() || std::ranges::any_of(schemas, fits),
              "the operator has no attribute, input or type variable '{}' that can be {}",
              test.subject, fmt::join(test.words, " or "));
     }
@@ -150,25 +111,34 @@ bool Condition::Test::Passes(DType dtype) const {
 }
 
 bool Condition::Test::Passes(const std::string& text) const {
-  auto as_number = [](const std::string& word) {
-    double number = 0;
-    return absl::SimpleAtod(word, &number) ? number : NAN;
-  };
-  if (relation != '!' && or_equal && as_number(text) == as_number(words.front())) return true;
-  if (relation == '<') return as_number(text) < as_number(words.front());
-  if (relation == '>') return as_number(text) > as_number(words.front());
-  auto is_same = [&](const std::string& word) {
-    return absl::EqualsIgnoreCase(word, text) || as_number(word) == as_number(text);
-  };
+  auto is_same = [&](const std::string& word) { return absl::EqualsIgnoreCase(word, text); };
   return std::ranges::any_of(words, is_same) == (relation == '=');
+}
+
+bool Condition::Test::Passes(double number) const {
+  // An attribute is a float, and a profile gives six of its digits.
+  auto is_same = [&](double own) {
+    return own == number || (own != std::trunc(own) && std::abs(own / number - 1) < 1e-5);
+  };
+  if (relation == '=' || relation == '!')
+    return std::ranges::any_of(numbers, is_same) == (relation == '=');
+  if (is_same(numbers.front())) return or_equal;
+  return (number < numbers.front()) == (relation == '<');
 }
 
 bool Condition::Test::Holds(Node node, const TypeBinding* types) const {
   const Schema* schema = SignatureOf(node);
   if (!schema) return false;
   if (!is_about_type()) {
-    const std::optional<std::string> text = TextOf(node, *schema, subject);
-    return text && Passes(*text);
+    if (std::ranges::count(words, "absent") > 0) {
+      const std::optional<bool> is_absent = IsAbsent(node, *schema, subject);
+      if (!is_absent || *is_absent) return is_absent && relation == '=';
+      if (words.size() == 1) return relation != '=';
+    }
+    const Entries entries = EntriesOf(node, *schema, subject, !numbers.empty());
+    auto passes = [&](const auto& entry) { return Passes(entry); };
+    return numbers.empty() ? std::ranges::any_of(entries.words, passes)
+                           : std::ranges::any_of(entries.numbers, passes);
   }
   const TypeBinding bound = types ? *types : TypesOf(node);
   const auto found = bound.find(subject == "type" ? MainVariable(*schema) : subject);
@@ -193,10 +163,12 @@ bool Condition::Admits(const TypeBinding& types) const {
 std::vector<int> Condition::ComputedInputs(Node node) const {
   std::vector<int> inputs;
   for (const std::vector<Test>& tests : alternatives_) {
+    auto holds = [&](const Test& test) { return test.Holds(node, nullptr); };
+    if (!std::ranges::all_of(tests, holds)) continue;
     for (const Test& test : tests) {
       const int i = SignatureOf(node) ? InputNamed(*SignatureOf(node), test.subject) : -1;
-      if (i >= 0 && !test.is_about_type() && node.input(i) && !test.Passes("literal") &&
-          test.Holds(node, nullptr))
+      if (i >= 0 && !test.is_about_type() && test.numbers.empty() && node.input(i) &&
+          !test.Passes("literal"))
         inputs.push_back(i);
     }
   }

@@ -19,6 +19,8 @@ class Condition {
 
   bool empty() const { return alternatives_.empty(); }
   bool is_about_types() const;
+  // "rank" also finds "B.rank".
+  bool Names(std::string_view subject) const;
   const std::string& ToString() const { return text_; }
   // Throws std::invalid_argument if it asks about something that none of these operators has.
   void CheckSubjects(const std::vector<const Schema*>& schemas) const;
@@ -37,11 +39,14 @@ class Condition {
     char relation = '=';
     bool or_equal = false;
     std::vector<std::string> words;
+    // What the words stand for, if they are types or numbers.
     std::vector<DType> dtypes;
+    std::vector<double> numbers;
 
     bool is_about_type() const;
     bool Passes(DType dtype) const;
     bool Passes(const std::string& text) const;
+    bool Passes(double number) const;
     bool Holds(Node node, const TypeBinding* types) const;
   };
 

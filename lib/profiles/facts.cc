@@ -135,17 +135,17 @@ void AddOperators(const Claim& claim, const ProfileText& text, OperatorFacts& ta
   if (!text.is_builtin) claim.fact->condition.CheckSubjects(schemas);
 }
 
-void AddTypes(const Claim& claim, Profile& profile) {
+void AddTypes(const Claim& claim, TypeFacts& types) {
   if (!claim.fact->condition.empty())
     throw std::invalid_argument("a type takes no `if`; write `operator NAME refused if type=...`");
   std::vector<std::string> known;
   for (int number = 1; ToDType(number) != DType::kUnknown; ++number)
     known.emplace_back(Name(ToDType(number)));
   for (const std::string_view name : claim.names) {
-    if (name == "*") profile.types.fill(claim.fact);
+    if (name == "*") types.fill(claim.fact);
     if (name != "*" && TypesNamed(name).empty()) FailWithNearest("element type", name, known);
     for (const DType dtype : TypesNamed(name))
-      profile.types.at(static_cast<size_t>(dtype)) = claim.fact;
+      types.at(static_cast<size_t>(dtype)) = claim.fact;
   }
 }
 
@@ -184,7 +184,9 @@ void ApplyStatement(const Statement& statement, const ProfileText& text, Profile
     AddOperators(ParseClaim(statement, text), text,
                  keyword == "kernel" ? profile.kernels : profile.operators);
   } else if (keyword == "type") {
-    AddTypes(ParseClaim(statement, text), profile);
+    AddTypes(ParseClaim(statement, text), profile.types);
+  } else if (keyword == "input" || keyword == "output") {
+    AddTypes(ParseClaim(statement, text), keyword == "input" ? profile.inputs : profile.outputs);
   } else if (keyword == "rule") {
     const Claim claim = ParseClaim(statement, text);
     for (const std::string_view id : claim.names) profile.rules[std::string(id)] = claim.fact;

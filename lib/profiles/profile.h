@@ -45,6 +45,9 @@ struct OperatorFact {
 // By OperatorKey, or by the wildcards "*" and "DOMAIN::*".
 using OperatorFacts = absl::flat_hash_map<std::string, std::vector<OperatorFact>>;
 
+// By the type's number.
+using TypeFacts = std::array<std::shared_ptr<const Fact>, 64>;
+
 struct Profile {
   std::string name;
   // The release whose profile this is, if the one asked for has none.
@@ -60,7 +63,10 @@ struct Profile {
   int contributed = INT32_MAX;
   std::map<TargetLimit, int64_t> limits;
   std::set<TargetTrait> traits;
-  std::array<std::shared_ptr<const Fact>, 64> types;
+  TypeFacts types;
+  // Of the types at the model's interface, where they fare worse than inside it.
+  TypeFacts inputs;
+  TypeFacts outputs;
   OperatorFacts operators;
   OperatorFacts kernels;
   std::map<std::string, std::shared_ptr<const Fact>, std::less<>> rules;
@@ -71,8 +77,8 @@ struct Profile {
   // The lines about this version of an operator, the last first, and then those of its wildcard.
   void VisitLines(std::string_view key, const Schema* schema,
                   absl::FunctionRef<bool(const OperatorFact&)> goes_on) const;
-  // Those that say that the node does not work. `types` stand in for its own.
-  std::vector<const Fact*> Against(Node node, const TypeBinding* types = nullptr) const;
+  // Those that say that the node does not work. `types` and `version` stand in for its own.
+  std::vector<const Fact*> Against(Node node, const TypeBinding* types = nullptr, const Schema* version = nullptr) const;
 };
 
 // Its text begins with the file and the line.

@@ -9,8 +9,8 @@ namespace onnxmend {
 namespace {
 
 constexpr std::string_view kKeywords =
-    "confirmed contributed covers default extends format include ir-version kernel kernels-of "
-    "limit operator opsets release rule runtime source trait type";
+    "confirmed contributed covers default extends format include input ir-version kernel "
+    "kernels-of limit operator opsets output release rule runtime source trait type";
 constexpr std::string_view kBlanks = " \t";
 
 // Takes the comment and the message off the end of a line.

@@ -11,9 +11,9 @@ const Fact* Profile::OfRule(std::string_view id) const {
   return found == rules.end() ? nullptr : found->second.get();
 }
 
-std::vector<const Fact*> Profile::Against(Node node, const TypeBinding* types) const {
+std::vector<const Fact*> Profile::Against(Node node, const TypeBinding* types, const Schema* version) const {
   std::vector<const Fact*> facts;
-  VisitLines(OperatorKey(node), node.schema(), [&](const OperatorFact& line) {
+  VisitLines(OperatorKey(node), version ? version : node.schema(), [&](const OperatorFact& line) {
     const Fact& fact = *line.fact;
     if (!fact.condition.Holds(node, types)) return true;
     if (fact.support != TargetSupport::kWorks) facts.push_back(&fact);
@@ -114,6 +114,23 @@ bool Target::HasKernel(const Schema& schema, const TypeBinding& types) const {
     if (dtype == DType::kFloat16) dtype = DType::kFloat32;
   }
   return line->fact->condition.Admits(as_float);
+}
+
+bool Target::ObjectsTo(Node node, std::string_view subject) const {
+  return std::ranges::any_of(profile().Against(node),
+                             [&](const Fact* fact) { return fact->condition.Names(subject); });
+}
+
+std::optional<int> Target::OpsetThatTakes(Node node) const {
+  for (int distance = 0; distance <= kNewestOpset; ++distance) {
+    for (const int opset : {node.opset() + distance, node.opset() - distance}) {
+      const Schema* version = FindSchema(node.op_type(), opset, node.domain());
+      if (opset >= min_opset() && opset <= max_opset() && version && !version->deprecated &&
+          profile().Against(node, nullptr, version).empty())
+        return opset;
+    }
+  }
+  return std::nullopt;
 }
 
 std::vector<int> Target::InputsToMakeLiteral(Node node) const {

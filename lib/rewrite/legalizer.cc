@@ -1,6 +1,7 @@
 #include "lib/rewrite/legalizer.h"
 
 #include <absl/cleanup/cleanup.h>
+#include <absl/hash/hash.h>
 
 #include "lib/ops/catalog.h"
 #include "lib/rewrite/driver.h"
@@ -44,6 +45,11 @@ std::vector<Node> NodesThatStay(ModelImpl& model, size_t first, const Values& re
   return needed;
 }
 
+// By this a cycle of repairs is found.
+size_t StepOf(const RepairDef& repair, Node node) {
+  return absl::HashOf(repair.description, node.op_type(), node.input(0).dtype());
+}
+
 void Note(Node node, const std::string& rule, const RepairDef& repair, const Declined& declined) {
   auto& tried = node.impl()->tried;
   std::erase_if(tried, [&](const auto& old) {
@@ -80,14 +86,40 @@ Patterns Legalizer::AsPatterns(const RepairDefs& repairs) {
   return patterns;
 }
 
+Patterns Legalizer::Guarded(Patterns patterns) const {
+  for (Pattern& pattern : patterns) {
+    pattern.rewrite = [this, rewrite = std::move(pattern.rewrite)](Node node, Builder& b) -> Outcome {
+      const size_t first = b.patch().model().nodes.size();
+      Outcome outcome = rewrite(node, b);
+      if (outcome.kind != Outcome::Kind::kReplaced) return outcome;
+      auto is_illegal = [&](Node made) {
+        return std::ranges::any_of(legality_.Violations(made), [](const Violation& violation) {
+          return violation.severity != Severity::kWarning;
+        });
+      };
+      const std::vector<Node> made = NodesThatStay(b.patch().model(), first, outcome.values);
+      return std::ranges::any_of(made, is_illegal) && !is_illegal(node) ? NoMatch() : outcome;
+    };
+  }
+  return patterns;
+}
+
 Outcome Legalizer::Attempt(const RepairDef& repair, Node node, Builder& b) {
   // The repair need not cure what else is wrong with the node.
   std::vector<const RuleDef*> inherited;
+  std::vector<std::string> to_cure;
   for (const Violation& violation : legality_.Violations(node)) {
-    if (!Lists(repair.rules, violation.rule->id)) inherited.push_back(violation.rule);
+    if (Lists(repair.rules, violation.rule->id)) {
+      to_cure.push_back(violation.detail);
+    } else {
+      inherited.push_back(violation.rule);
+    }
   }
-  chain_.push_back({repair.description, node.op_type(), node.input(0).dtype()});
-  const absl::Cleanup leave = [this] { chain_.pop_back(); };
+  std::vector<size_t> lineage = node.impl()->lineage;
+  if (std::ranges::count(lineage, StepOf(repair, node)) > 0) return NoMatch();
+  lineage.push_back(StepOf(repair, node));
+  ++depth_;
+  const absl::Cleanup leave = [this] { --depth_; };
   const size_t first = b.patch().model().nodes.size();
   const Values inputs = node.inputs();
   const Attributes attributes = node.attributes();
@@ -109,12 +141,17 @@ Outcome Legalizer::Attempt(const RepairDef& repair, Node node, Builder& b) {
     if (!node.output(i)) results[i] = {};
   }
   std::vector<Node> nodes = NodesThatStay(b.patch().model(), first, results);
+  for (Node made : nodes) made.impl()->lineage = lineage;
   if (is_in_place) {
     RefreshTentative(*node.impl());
     nodes.push_back(node);
   }
   for (Node made : nodes) {
     for (const Violation& violation : legality_.Violations(made)) {
+      // It has changed something else than what is wrong.
+      if (made.op_type() == node.op_type() && violation.rule->id == rules::kOperatorForm.name &&
+          Lists(to_cure, violation.detail))
+        return NoMatch();
       const bool matters =
           violation.severity != Severity::kWarning || Lists(repair.rules, violation.rule->id);
       if (!matters || std::ranges::count(inherited, violation.rule) > 0) continue;
@@ -133,10 +170,10 @@ bool Legalizer::CanCure(Node node, const Violation& violation, const Options& op
     if (!Lists(repair->rules, violation.rule->id)) return false;
     if (!repair->op_types.empty() && !Lists(repair->op_types, OperatorKey(node))) return false;
     if (!repair->rewrite) return true;
-    const Step step = {repair->description, node.op_type(), node.input(0).dtype()};
-    if (chain_.size() >= kLongestChain || std::ranges::count(chain_, step) > 0) return false;
+    if (depth_ >= kLongestChain) return false;
     bool cures = false;
     Rehearse(node, options, [&](Node copy, Builder& b) {
+      copy.impl()->lineage = node.impl()->lineage;
       try {
         cures = Attempt(*repair, copy, b).kind != Outcome::Kind::kNoMatch;
       } catch (const Declined& declined) {

@@ -15,26 +15,21 @@ class Legalizer {
   Legalizer(const Legality& legality, const std::vector<const RepairDef*>& enabled)
       : legality_(legality), enabled_(enabled) {}
 
+  // The same patterns, each of which leaves a node alone rather than build one that is illegal.
+  Patterns Guarded(Patterns patterns) const;
+
   // One for each repair that has a rule on this target.
   Patterns AsPatterns(const RepairDefs& repairs);
 
  private:
-  // A repair that is being tried, by which a cycle of repairs is found.
-  struct Step {
-    std::string_view repair;
-    std::string_view op_type;
-    DType dtype;
-
-    friend bool operator==(const Step&, const Step&) = default;
-  };
-
   // Declines unless the result can be made legal.
   Outcome Attempt(const RepairDef& repair, Node node, Builder& b);
   bool CanCure(Node node, const Violation& violation, const Options& options);
 
   const Legality& legality_;
   const std::vector<const RepairDef*>& enabled_;
-  std::vector<Step> chain_;
+  // How many repairs are being tried, each on the result of the one before.
+  size_t depth_ = 0;
 };
 
 }  // namespace onnxmend

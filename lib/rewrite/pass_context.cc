@@ -64,6 +64,11 @@ void PassContext::Record(std::string_view description, int64_t count) {
 }
 
 absl::StatusOr<bool> PassContext::Apply(const Patterns& patterns) {
+  // A repair would only undo such an optimization.
+  if (run_.pass->is_builtin && run_.pass->stage_name() == "optimize") {
+    const Legalizer legalizer(run_.legality, run_.repairs);
+    return run_.Apply(legalizer.Guarded(patterns), WalkOrder::kSubgraphsFirst);
+  }
   return run_.Apply(patterns, WalkOrder::kSubgraphsFirst);
 }
 

@@ -85,7 +85,7 @@ void Traits::Include(const Traits& part) {
 
 Dim DimPool::Symbol(const SymbolSpec& spec) {
   if (spec.range.low == spec.range.high) return spec.range.low;
-  Key key = {-1, spec.owner, spec.slot, spec.range.low, spec.range.high};
+  Key key = {-1, spec.owner, spec.slot, spec.range.low, spec.range.high, spec.from_data ? 1 : 0};
   if (spec.at_most) AppendKey(key, *spec.at_most);
   const Atom*& known = atom_index_[key];
   if (!known) {
@@ -115,7 +115,7 @@ Dim DimPool::Apply(Atom::Kind kind, std::vector<Dim> arguments) {
       // A name hides the arguments from printing and rewriting. Nothing can rebuild it either.
       atom.name = "?" + std::to_string(++unnamed_symbols_);
       atom.traits.weight = 1;
-      atom.traits.from_data = atom.traits.anonymous = true;
+      atom.traits.anonymous = true;
     }
     known = &atoms_.emplace_back(std::move(atom));
   }

@@ -8,6 +8,7 @@
 #include "lib/ir/tensor_impl.h"
 #include "lib/ops/catalog.h"
 #include "lib/shapes/declared.h"
+#include "lib/shapes/dependence.h"
 #include "lib/shapes/elements.h"
 #include "onnxmend/operators.h"
 
@@ -30,7 +31,7 @@ void NameUnknowns(Facts& facts, const ValueImpl& value) {
   DimPool& pool = AnalysisOf(*value.graph->model).pool;
   auto symbol = [&](int slot, Interval range) {
     return pool.Symbol(
-        {.owner = value.id, .slot = slot, .range = range, .depth = value.graph->depth});
+        {.owner = value.id, .slot = slot, .range = range, .depth = value.graph->depth, .from_data = value.elements_from_data});
   };
   if (facts.shape && facts.shape->size() > kMaxRank) {
     facts.shape.reset();
@@ -86,6 +87,7 @@ void InferModelInputs(ModelImpl& model) {
       if (is_new) entry->second = analysis.pool.Symbol(spec);
       (*facts.shape)[axis] = entry->second;
     }
+    input->sizes_from_data = false;
     SetFacts(*input, std::move(facts));
   }
 }
@@ -209,7 +211,10 @@ std::string Inference::Visit(NodeImpl& node) {
   if (is_real && !node.stale) return node.failure;
   std::vector<Facts> outputs(node.outputs.size());
   node.may_learn_more = node.may_learn_more && !is_real;
+  // A shape function may name an unknown size, while a subgraph must be inferred first.
+  if (is_real) TraceDependence(node);
   std::string failure = Infer(node, outputs);
+  if (is_real && (node.op_type == "If" || node.op_type == "Loop")) TraceDependence(node);
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (node.outputs[i]) Store(*node.outputs[i], std::move(outputs[i]));
   }

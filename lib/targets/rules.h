@@ -38,6 +38,12 @@ bool IsForeign(Node node, const RuleContext& context);
 // Whether all that read the value take it from a Where that puts 0 in some places.
 bool IsZeroedByWhere(Value value);
 
+// Nothing if its rank is not known, or has no such axis.
+inline std::optional<Dim> SizeAlong(Value x, int64_t axis) {
+  if (!x.rank() || axis < -*x.rank() || axis >= x.rank()) return std::nullopt;
+  return (*x.shape())[axis < 0 ? axis + *x.rank() : axis];
+}
+
 inline bool IsDilated(Node pool) {
   return std::ranges::any_of(pool.GetInts("dilations"), [](int64_t d) { return d != 1; });
 }

@@ -93,6 +93,19 @@ Detail MayStopEarly(Node node) {
                   "its condition decides how many results it stacks");
 }
 
+Detail ReturnsState(Node loop) {
+  const std::vector<Value> results = loop.outputs();
+  const auto carried = std::clamp<int64_t>(loop.num_inputs() - 2, 0, std::ssize(results));
+  return DetailIf(std::any_of(results.begin(), results.begin() + carried,
+                              [](Value result) { return result.is_output(); }),
+                  "a value that it carries is an output of its graph");
+}
+
+Detail StateInBranch(Node layer) {
+  const bool is_read = layer.output(1).use_count() > 0 || layer.output(2).use_count() > 0;
+  return DetailIf(is_read && layer.graph().parent().Is("If"), "its last state is read inside an If");
+}
+
 Detail UncountedScan(Node node) {
   return DetailIf(!node.input(0) && node.num_outputs() > node.num_inputs() - 2,
                   "without a trip count, its stacked results get length 1024");
@@ -123,6 +136,8 @@ RuleDefs ControlFlowRules() {
        "If whose branches give their results one name",
        {"If"},
        SharesOutputNames},
+      {rules::kReturnedState, "Loop whose result is returned as it is", {"Loop"}, ReturnsState},
+      {rules::kStateInBranch, "recurrent layer whose last state a branch reads", {"GRU", "LSTM", "RNN"}, StateInBranch},
       {"growing-loop", "Loop whose carried value changes shape", {"Loop"}, ChangingShape},
       {rules::kDynamicScan, "Loop that stacks results and may stop early", {"Loop"}, MayStopEarly},
       {rules::kUncountedScan,

@@ -36,6 +36,14 @@ Detail RanklessInput(const RuleContext& context) {
   return std::nullopt;
 }
 
+Detail DynamicInput(const RuleContext& context) {
+  for (Value input : context.model.graph().inputs()) {
+    if (!input.initializer() && !input.static_shape())
+      return fmt::format("'{}' has free sizes; pin them with --input-shape", input.name());
+  }
+  return std::nullopt;
+}
+
 Detail PadsSomeAxes(Node node) {
   return DetailIf(static_cast<bool>(node.input(3)), "its axes are ignored");
 }
@@ -115,10 +123,11 @@ RuleDefs FormRules() {
   std::vector<std::string> reshaping = Reductions();
   reshaping.insert(reshaping.end(), {"Expand", "Reshape", "Squeeze", "Unsqueeze"});
   return {
-      {"dynamic-rank", "result whose rank is not known in advance", reshaping, DynamicRank},
+      {rules::kDynamicRank, "result whose rank is not known in advance", reshaping, DynamicRank},
       {"rankless-input", "input without a rank", {}, RanklessInput},
+      {"dynamic-input", "input whose shape is not static", {}, DynamicInput},
       {rules::kPadAxes, "Pad with axes", {"Pad"}, PadsSomeAxes},
-      {"peepholes", "LSTM with peepholes", {"LSTM"}, Peepholes},
+      {rules::kPeepholes, "LSTM with peepholes", {"LSTM"}, Peepholes},
       {rules::kResizeExcludeOutside,
        "cubic Resize that leaves out what is beyond the border",
        {"Resize"},

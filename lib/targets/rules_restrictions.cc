@@ -38,6 +38,14 @@ Detail MoreIndicesThanData(Node node) {
   return std::nullopt;
 }
 
+Detail MayLackRoom(Node node) {
+  const int64_t axis = node.GetInt("axis", 0);
+  const std::optional<Dim> room = SizeAlong(node.input(0), axis);
+  const std::optional<Dim> count = SizeAlong(node.input(1), axis);
+  return DetailIf(room && count && !Proven(AtLeast(*room, *count)),
+                  fmt::format("on axis {}, it may have more indices than data", axis));
+}
+
 Detail ResizeCoordinates(Node node) {
   const std::string mode = node.GetString("coordinate_transformation_mode", "");
   return DetailIf(mode == "tf_crop_and_resize" || mode == "half_pixel_symmetric",
@@ -208,6 +216,7 @@ RuleDefs RestrictionRules() {
        "scatter with more indices than data",
        {"Scatter", "ScatterElements"},
        MoreIndicesThanData},
+      {rules::kScatterRoom, "scatter that may have more indices than data", {"Scatter", "ScatterElements"}, MayLackRoom},
       {rules::kIgnoredReduction,
        "scatter whose reduction is ignored",
        {"ScatterElements", "ScatterND"},
@@ -224,7 +233,7 @@ RuleDefs RestrictionRules() {
        "recurrent layer whose directions differ",
        {"GRU", "LSTM", "RNN"},
        UnevenDirections},
-      {"coupled-gates", "LSTM with input_forget", {"LSTM"}, CoupledGates},
+      {rules::kCoupledGates, "LSTM with input_forget", {"LSTM"}, CoupledGates},
       {rules::kNormalizationOutputs,
        "LayerNormalization with further outputs",
        {"LayerNormalization"},

@@ -39,6 +39,23 @@ Detail UnsupportedType(Node node, const RuleContext& context) {
   return detail ? RuleFault(detail->detail, fact->severity, fact->message) : detail;
 }
 
+Detail InterfaceType(const RuleContext& context) {
+  const Graph graph = context.model.graph();
+  const Profile& profile = context.target.profile();
+  for (const bool is_input : {true, false}) {
+    for (Value value : is_input ? graph.inputs() : graph.outputs()) {
+      const DType dtype = is_input ? value.declared_type().dtype : value.dtype();
+      const Fact* fact = (is_input ? profile.inputs : profile.outputs).at(size_t(dtype)).get();
+      if (!fact || fact->support == TargetSupport::kWorks || (is_input && value.initializer()))
+        continue;
+      return RuleFault(fmt::format("the {} '{}' is {}; give it another type in the source model",
+                                   is_input ? "input" : "output", value.name(), Name(dtype)),
+                       fact->severity, fact->message);
+    }
+  }
+  return std::nullopt;
+}
+
 bool Quantizes(Node node) { return node.Is("QuantizeLinear") || node.Is("DequantizeLinear"); }
 
 bool IgnoresElements(Node node) {
@@ -137,6 +154,7 @@ RuleDefs TypeRules() {
        {},
        UnsupportedType,
        kRefused},
+      {"interface-type", "input or output of a type that the target has only inside", {}, InterfaceType, kRefused},
       {rules::kInnerUint8, "uint8 inside the graph", {}, InnerUint8},
       {"quantized-type",
        "int8, int4 or float8 outside QuantizeLinear and DequantizeLinear",

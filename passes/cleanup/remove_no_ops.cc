@@ -15,6 +15,12 @@ bool AllEqual(const std::optional<Ints>& list, int64_t number) {
 
 Outcome InputIf(bool is_no_op, Node node) { return is_no_op ? Outcome(node.input(0)) : NoMatch(); }
 
+Outcome Copy(Node node, Builder& b) {
+  const bool is_needed = node.output().is_output() && node.input(0).producer().Is("Loop") &&
+                         b.target().Minds(rules::kReturnedState);
+  return InputIf(!is_needed, node);
+}
+
 Outcome SameShape(Node node, Builder& /*unused*/) {
   // There it tells the target that two branches have one shape.
   if (node.Is("Reshape") && node.output().is_output() && node.graph().parent().Is("If"))
@@ -85,7 +91,7 @@ Pass RemoveNoOps() {
   const std::string removed = "no-op removed";
   return PatternPass(
       "remove-no-ops", "Removes nodes whose result is their input.",
-      {{{"Identity"}, removed, [](Node node, Builder&) -> Outcome { return node.input(0); }},
+      {{{"Identity"}, removed, Copy},
        {{"Expand", "Flatten", "Reshape", "Tile"}, removed, SameShape},
        {{"Slice"}, removed, WholeSlice},
        {{"Cast", "CastLike"}, removed, SameType},

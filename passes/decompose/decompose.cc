@@ -18,6 +18,11 @@ const Decompositions& Table() {
     for (auto add : {AddAlgebra, AddBitwise, AddElementary, AddNormalization, AddPatches,
                      AddQuantized, AddRandom, AddRecent, AddSampling, AddSelection, AddSignal})
       add(*all);
+    Decompositions basic;
+    for (auto add : {AddActivations, AddArithmetic, AddLayout, AddRecurrent, AddReductions, AddRoiAlign})
+      add(basic);
+    for (auto& [op_type, decomposition] : basic) decomposition.is_for_old_opsets = op_type == "Pad";
+    all->merge(basic);
     return all;
   }();
   return *table;
@@ -37,7 +42,8 @@ RepairDefs Repairs() {
   RepairDefs repairs;
   for (const auto& [op_type, decomposition] : Table()) {
     std::vector<std::string> cured = decomposition.rules;
-    cured.insert(cured.end(), {kUnsupportedOperator, kOperatorForm, kNotInProfile, kTooNew});
+    cured.insert(cured.end(), {kUnsupportedOperator, kOperatorForm, kNotInProfile});
+    if (decomposition.is_for_old_opsets) cured.push_back(kTooNew);
     const std::string description = op_type + " decomposed";
     repairs.push_back({std::move(cured), {op_type}, description, decomposition.rewrite});
     // Casting to a type that has a kernel is cheaper.

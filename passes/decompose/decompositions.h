@@ -14,18 +14,26 @@ struct Decomposition {
   Outcome (*rewrite)(Node, Builder&) = nullptr;
   // The rules about the operator that it cures as well.
   std::vector<std::string> rules;
+  // False where another pass, or the conversion, has a better form for an older opset.
+  bool is_for_old_opsets = true;
 };
 
 using Decompositions = std::map<std::string, Decomposition, std::less<>>;
 
+void AddActivations(Decompositions& table);
 void AddAlgebra(Decompositions& table);
+void AddArithmetic(Decompositions& table);
 void AddBitwise(Decompositions& table);
 void AddElementary(Decompositions& table);
+void AddLayout(Decompositions& table);
 void AddNormalization(Decompositions& table);
 void AddPatches(Decompositions& table);
 void AddQuantized(Decompositions& table);
 void AddRandom(Decompositions& table);
 void AddRecent(Decompositions& table);
+void AddRecurrent(Decompositions& table);
+void AddReductions(Decompositions& table);
+void AddRoiAlign(Decompositions& table);
 void AddSampling(Decompositions& table);
 void AddSelection(Decompositions& table);
 void AddSignal(Decompositions& table);

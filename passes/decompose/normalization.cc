@@ -59,9 +59,50 @@ Outcome GroupNormalization(Node node, Builder& b) {
   return b.Reshape(y, {b.ShapeOf(x)});
 }
 
+Value PerChannel(Builder& b, Value parameter, Value x) {
+  return b.Unsqueeze(b.CastLike(parameter, x), Iota(1, RankOf(x) - 1));
+}
+
+Outcome InstanceNormalization(Node node, Builder& b) {
+  const Value x = node.input(0);
+  const Value y = b.CastLike(Standardize(b, node, x, 2, true).value, x);
+  return y * PerChannel(b, node.input(1), x) + PerChannel(b, node.input(2), x);
+}
+
+Outcome BatchNormalization(Node node, Builder& b) {
+  if (node.GetInt("training_mode", 0) != 0 || node.output(1) || node.GetInt("spatial", 1) == 0) return NoMatch();
+  const Value x = b.Cast(node.input(0), WorkingFloat(node.input(0)));
+  auto of = [&](int i) { return PerChannel(b, node.input(i), x); };
+  const Value gain = of(1) / b.Op("Sqrt", {of(4) + node.GetFloat("epsilon", 1e-5F)});
+  return b.CastLike((x - of(3)) * gain + of(2), node.input(0));
+}
+
+Outcome MeanVarianceNormalization(Node node, Builder& b) {
+  const Value x = b.Cast(node.input(0), WorkingFloat(node.input(0)));
+  const Ints axes = node.GetInts("axes", {0, 2, 3});
+  const Value centred = x - b.Reduce("ReduceMean", x, axes, true);
+  const Value deviation = b.Op("Sqrt", {b.Reduce("ReduceMean", centred * centred, axes, true)});
+  return b.CastLike(centred / (deviation + node.GetFloat("epsilon", 1e-9F)), node.input(0));
+}
+
+Outcome Lrn(Node node, Builder& b) {
+  const Value x = b.Cast(node.input(0), WorkingFloat(node.input(0)));
+  const int64_t size = node.GetInt("size", 0);
+  Require(size >= 1 && size <= INT16_MAX, "its size is {}", size);
+  const Window window = {{size}, {1}, {1}, {(size - 1) / 2}, {size / 2}};
+  const Value squares = b.MoveAxis(x * x, 1, -1);
+  const Value sums = b.MoveAxis(SumOfTaps(b, squares, TapsOf(b, squares, window)), -1, 1);
+  const Value base = sums * (node.GetFloat("alpha", 1e-4F) / static_cast<double>(size)) + node.GetFloat("bias", 1);
+  return b.CastLike(x / b.Op("Pow", {base, b.CastLike(node.GetFloat("beta", 0.75F), x)}), node.input(0));
+}
+
 }  // namespace
 
 void AddNormalization(Decompositions& table) {
+  table["BatchNormalization"] = {BatchNormalization};
+  table["InstanceNormalization"] = {InstanceNormalization};
+  table["LRN"] = {Lrn};
+  table["MeanVarianceNormalization"] = {MeanVarianceNormalization};
   table["GroupNormalization"] = {GroupNormalization};
   table["LayerNormalization"] = {LayerNormalization, {rules::kNormalizationOutputs}};
   table["RMSNormalization"] = {RmsNormalization};

@@ -7,7 +7,7 @@
 namespace onnxmend::decompose {
 namespace {
 
-Value PlacesOf(Builder& b, Value mask) { return b.Squeeze(b.Op("NonZero", {mask}), {0}); }
+Value PlacesOf(Builder& b, Value mask) { return b.Gather(b.Op("NonZero", {mask}), 0, 0); }
 
 // Without an axis, these operators work on the flattened tensor.
 Value DataOf(Builder& b, Node node) {
@@ -99,24 +99,6 @@ Outcome EyeLike(Node node, Builder& b) {
                     node.output());
 }
 
-Outcome WrapPad(Node node, Builder& b) {
-  if (node.GetString("mode", "") != "wrap") return NoMatch();
-  Value x = node.input(0);
-  const std::optional<Ints> axes = node.input(3) ? node.input(3).ints() : Iota(0, RankOf(x));
-  Require(axes.has_value(), "its axes are not constant");
-  for (int64_t i = 0; i < std::ssize(*axes); ++i) {
-    const Value before = b.Gather(node.input(1), i, 0);
-    const Value after = b.Gather(node.input(1), i + std::ssize(*axes), 0);
-    if (before.number() == 0.0 && after.number() == 0.0) continue;
-    // Negative amounts crop first, and what is left repeats.
-    const Value size = b.SizeOf(x, (*axes)[i]);
-    const Value period = b.Max(size + b.Min(before, 0) + b.Min(after, 0), 1);
-    const Value positions = b.Arange(size + before + after) - b.Max(before, 0);
-    x = b.Gather(x, b.Op("Mod", {positions, period}) - b.Min(before, 0), (*axes)[i]);
-  }
-  return x;
-}
-
 Outcome TensorScatter(Node node, Builder& b) {
   const Value cache = node.input(0);
   const Value update = node.input(1);
@@ -136,7 +118,6 @@ void AddSelection(Decompositions& table) {
   table["Compress"] = {Compress};
   table["EyeLike"] = {EyeLike, {rules::kStaticSize}};
   table["Hardmax"] = {Hardmax, {rules::kStaticSize}};
-  table["Pad"] = {WrapPad, {rules::kWrapPadding}};
   table["TensorScatter"] = {TensorScatter};
   table["Unique"] = {Unique};
 }

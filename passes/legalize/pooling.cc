@@ -78,6 +78,22 @@ Outcome RebuildPool(Node pool, Builder& b, const Window& window) {
 
 Outcome Decomposed(Node pool, Builder& b) { return RebuildPool(pool, b, Window::Of(pool)); }
 
+// With no pool at all.
+Outcome ByTaps(Node pool, Builder& b) {
+  const Value x = pool.input(0);
+  const Window window = Window::Of(pool);
+  const std::vector<Taps> taps = TapsOf(b, x, window);
+  if (pool.Is("AveragePool")) {
+    if (!CountsPadding(pool) || pool.opset() >= kClipsDivisorFrom)
+      return MeanOfTaps(b, x, taps, CountsPadding(pool));
+    return SumOfTaps(b, x, taps) / window.Volume();
+  }
+  const bool with_indices = pool.output(1).use_count() > 0;
+  Values results = MaxOfTaps(b, x, taps, with_indices);
+  if (with_indices) results[1] = StandardIndices(b, pool, results[1]);
+  return results;
+}
+
 Outcome CeilMode(Node pool, Builder& b) {
   const Window window = Window::Of(pool);
   const bool divisor_varies = CountsPadding(pool) && MayOverhang(pool, window);
@@ -142,10 +158,12 @@ Pass LegalizePools() {
   const std::vector<std::string> pools = {"AveragePool", "LpPool", "MaxPool"};
   return RepairPass("legalize-pools",
                     "Writes ceil_mode as padding, and decomposes the pools that the target lacks.",
-                    {{{kDilatedPool, kMaxPoolIndices, kTooNew},
+                    {{{kDilatedPool, kMaxPoolIndices, kTooNew, kOperatorForm},
                       pools,
-                      "pool with dilations or indices decomposed",
+                      "pool decomposed",
                       Decomposed},
+                     {{kUnsupportedOperator, kOperatorType}, {"LpPool"}, "pool decomposed", Decomposed},
+                     {{kUnsupportedOperator, kOperatorForm}, {"AveragePool", "MaxPool"}, "pool written as Gathers", ByTaps},
                      {{kCeilModeLastWindow, kCeilModeDivisor, kCeilModeInference},
                       pools,
                       "pool's ceil_mode written as padding",

@@ -38,6 +38,7 @@ Value CounterStart(Node loop, Builder& b, Value next) {
 }  // namespace
 
 Outcome PutTimeFirst(Node node, Builder& b) {
+  if (node.GetInt("layout", 0) == 0) return NoMatch();
   Values inputs = node.inputs();
   for (const int i : {kX, kHidden, kCell}) {
     if (node.input(i)) inputs[i] = b.Transpose(inputs[i], {1, 0, 2});

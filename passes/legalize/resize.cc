@@ -25,6 +25,7 @@ class Resizer {
 
   Value Run() {
     const Value x = node_.input(0);
+    Require(node_.opset() >= 11, "its opset is too old");
     Require(mode_ == "nearest" || IsFloat(TypeOf(x)),
             "the standard does not say how interpolated integers are rounded");
     Value y = mode_ == "nearest" ? x : b_.Cast(x, PromoteTypes(x.dtype(), DType::kFloat32));
@@ -94,6 +95,7 @@ class Resizer {
                       (axis.start + axis.end) * 0.5 * last);
     }
     const Value centred = (i + 0.5) / axis.scale;
+    if (coordinates_ == "tf_half_pixel_for_nn") return centred;
     if (coordinates_ == "half_pixel") return centred - 0.5;
     if (coordinates_ == "pytorch_half_pixel") return b_.Where(axis.to > 1, centred - 0.5, 0);
     Require(coordinates_ == "half_pixel_symmetric", "its coordinates are {}", coordinates_);

@@ -27,14 +27,21 @@ absl::StatusOr<bool> RetreatIfNeeded(PassContext& context) {
   if (context.options().opset) return false;
   const int readable = std::min(context.model().opset(), context.target().max_opset());
   int opset = readable;
+  int least = 0;
   for (Node node : context.model().graph().AllNodes()) {
     if (!node.schema() || !node.domain().empty()) continue;
     opset = OpsetWithKernels(node, context.target(), opset);
+    if (const std::optional<int> taken = context.target().OpsetThatTakes(node)) {
+      opset = *taken < node.opset() ? std::min(opset, *taken) : opset;
+      least = *taken > node.opset() ? std::max(least, *taken) : least;
+    }
     for (const auto& [rule, last] : kRetreats) {
       if (context.Violates(node, rule)) opset = std::min(opset, last);
     }
   }
-  if (opset < readable) context.RequestOpset(opset);
+  // Where nodes pull both ways, the model would go back and forth.
+  if (opset < readable && least <= opset) context.RequestOpset(opset);
+  if (opset == readable && least > readable) context.RequestOpset(least);
   return false;
 }
 

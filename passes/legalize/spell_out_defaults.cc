@@ -17,6 +17,30 @@ Outcome ScoreThreshold(Node node, Builder& b) {
   return Updated();
 }
 
+// For a runtime that takes no threshold below 0. Ranks keep the order of the scores exactly, which a
+// shift would not.
+Outcome SuppressByRank(Node node, Builder& b) {
+  const Value scores = node.input(1);
+  if (node.input(4).number() == 0.0) return NoMatch();
+  const Value count = b.SizeOf(scores, 2);
+  const Value order = b.MultiOp(2, "TopK", {scores, b.Vector({count})})[1];
+  const Value falling = b.Expand(b.CastLike(count - b.Arange(count), scores), {b.ShapeOf(scores)});
+  Value ranks = b.Op("ScatterElements", {falling, order, falling}, {{"axis", 2}});
+  if (node.input(4)) ranks = b.Where(scores > b.Reshape(node.input(4), {}), ranks, 0);
+  const Value zero = b.Cast(Ints{0}, DType::kFloat32);
+  return b.Recompute(node, {node.input(0), ranks, node.input(2) ? node.input(2) : b.Vector({0}),
+                            node.input(3) ? node.input(3) : zero, zero});
+}
+
+// remove-no-ops leaves such an Identity.
+Outcome CopyState(Node loop, Builder& b) {
+  Values results = b.Clone(loop).outputs();
+  for (int i = 0; i < loop.num_outputs(); ++i) {
+    if (loop.output(i).is_output()) results[i] = b.Op("Identity", {results[i]});
+  }
+  return results;
+}
+
 Outcome SliceShape(Node node, Builder& b) {
   return b.ShapeOf(node.input(0), node.GetInt("start", 0), node.GetInt("end", INT64_MAX));
 }
@@ -31,6 +55,7 @@ Outcome OmitMode(Node node, Builder& /*unused*/) {
 }
 
 Outcome Sort(Node node, Builder& /*unused*/) {
+  if (!node.FindAttribute("sorted")) return NoMatch();
   node.RemoveAttribute("sorted");
   return Updated();
 }
@@ -85,19 +110,21 @@ Pass SpellOutDefaults() {
         {"NonMaxSuppression"},
         "NonMaxSuppression given its score threshold",
         ScoreThreshold},
-       {{kShapeRange}, {"Shape"}, "Shape's start and end made a Slice", SliceShape},
+       {{kImplicitScoreThreshold, kOperatorForm}, {"NonMaxSuppression"}, "NonMaxSuppression given its scores' ranks", SuppressByRank},
+       {{kReturnedState}, {"Loop"}, "Loop's result copied", CopyState},
+       {{kShapeRange, kOperatorForm}, {"Shape"}, "Shape's start and end made a Slice", SliceShape},
        {{kEmptyReduction}, {"ReduceSum"}, "ReduceSum over no axes removed", SumOfNoAxes},
-       {{kGridSampleMode}, {"GridSample"}, "GridSample's mode left to the default", OmitMode},
+       {{kGridSampleMode, kOperatorForm}, {"GridSample"}, "GridSample's mode left to the default", OmitMode},
        {{kSplitCount}, {"Split"}, "Split given its sizes", SplitBySizes},
        {{kEmptyReversal},
         {"ReverseSequence"},
         "ReverseSequence kept from lengths of 0",
         ReverseAtLeastOne},
-       {{kUnsortedTopK}, {"TopK"}, "TopK made to sort", Sort},
+       {{kUnsortedTopK, kOperatorForm}, {"TopK"}, "TopK made to sort", Sort},
        {{kIntegerRelu}, {"Relu"}, "Relu of integers made a Max", MaxWithZero},
        {{kFusedDivision}, {"Div"}, "integer Div freed of its remainder", DivideEvenly},
        {{kEmptyBoxes}, {"RoiAlign"}, "RoiAlign's empty boxes set to zero", MaskEmptyBoxes},
-       {{kRecurrentLayout}, {"GRU", "LSTM", "RNN"}, "recurrent layer transposed", PutTimeFirst},
+       {{kRecurrentLayout, kOperatorForm}, {"GRU", "LSTM", "RNN"}, "recurrent layer transposed", PutTimeFirst},
        {{kUncountedScan, kDynamicScan}, {"Loop"}, "Loop given its trip count", CountTrips}});
 }
 

@@ -149,7 +149,7 @@ TEST_CASE("a condition picks the nodes that it speaks of", "[profiles]") {
                                                 {"mode=edge and rank>2", ""},
                                                 {"mode='Edge' and rank>=2", "operator-form"},
                                                 {"rank<=1", ""},
-                                                {"mode=reflect or sizes=dynamic", "operator-form"},
+                                                {"mode=reflect or shapes=dynamic", "operator-form"},
                                                 {"pads=computed", "computed-literal"},
                                                 {"constant_value=computed", ""},
                                                 {"opset=11", ""}}));
