@@ -23,6 +23,11 @@ absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const M
   absl::StatusOr<Runner> optimizing = LoadOptimizingOnnxRuntime();
   if (!optimizing.ok()) return optimizing.status();
   options.optimizing = InOwnProcess(*std::move(optimizing));
+  if (!request.runtime.empty()) {
+    absl::StatusOr<Runner> own = LoadAdapter(request.runtime);
+    if (!own.ok()) return own.status();
+    options.runtime = *std::move(own);
+  }
   options.samples = *std::move(samples);
   return Verifier(original.Clone(), InOwnProcess(*std::move(runner)), std::move(options));
 }

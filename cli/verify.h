@@ -15,9 +15,10 @@ struct VerifyRequest {
   bool wanted = false;
   std::vector<std::string> inputs;
   std::vector<std::string> expected;
+  std::string runtime;
   VerifyOptions options;
 
-  bool is_asked_for() const { return wanted || !inputs.empty() || !expected.empty(); }
+  bool is_asked_for() const { return wanted || !runtime.empty() || !inputs.empty() || !expected.empty(); }
 };
 
 // All that verifying needs. It is gathered before a repair, so that what is missing shows at once.

@@ -57,6 +57,8 @@ file(GLOB signatures CONFIGURE_DEPENDS lib/ops/signatures/*.txt)
 onnxmend_embed(onnxmend_ops_layer SignatureFiles ${signatures})
 file(GLOB profiles CONFIGURE_DEPENDS lib/profiles/data/*.profile)
 onnxmend_embed(onnxmend_profiles_layer ProfileFiles ${profiles})
+file(GLOB adapters CONFIGURE_DEPENDS python/onnxmend/adapters/[a-z]*.py python/onnxmend/adapters/_serve.py)
+onnxmend_embed(onnxmend_verify_layer AdapterFiles ${adapters})
 
 add_library(onnxmend_objects INTERFACE)
 target_include_directories(onnxmend_objects INTERFACE ${PROJECT_SOURCE_DIR})

@@ -13,6 +13,7 @@ Pass RemoveDeadCode();
 Pass AnnotateShapes();
 
 // control_flow/
+Pass FlattenControlFlow();
 Pass UnifyIfBranches();
 
 // conversions/

@@ -22,6 +22,8 @@ struct RuleContext {
   const Target& target;
   // Whether the value is one of FindShapeTensors.
   std::function<bool(Value)> decides_size;
+  // Whether a node of this operator has a part in computing the value, however far back.
+  std::function<bool(Value, const std::string& op_type)> descends_from;
 };
 
 // What is wrong. A plain sentence converts to it.
@@ -90,6 +92,7 @@ inline constexpr RuleId kCeilModeInference("ceil-mode-inference");
 inline constexpr RuleId kCeilModeLastWindow("ceil-mode-last-window");
 inline constexpr RuleId kCol2imRank("col2im-rank");
 inline constexpr RuleId kComputedLiteral("computed-literal");
+inline constexpr RuleId kCounterAsBound("counter-as-bound");
 inline constexpr RuleId kCoupledGates("coupled-gates");
 inline constexpr RuleId kDftAxis("dft-axis");
 inline constexpr RuleId kDftOneSided("dft-one-sided");
@@ -101,15 +104,20 @@ inline constexpr RuleId kEinsumEquation("einsum-equation");
 inline constexpr RuleId kEmptyBoxes("empty-boxes");
 inline constexpr RuleId kEmptyReduction("empty-reduction");
 inline constexpr RuleId kEmptyReversal("empty-reversal");
+inline constexpr RuleId kFusedBias("fused-bias");
+inline constexpr RuleId kFusedCelu("fused-celu");
 inline constexpr RuleId kFusedDivision("fused-division");
 inline constexpr RuleId kFusedHalfNormalization("fused-half-normalization");
 inline constexpr RuleId kFusedNormalizationCast("fused-normalization-cast");
 inline constexpr RuleId kFusedPadding("fused-padding");
 inline constexpr RuleId kFusedReciprocal("fused-reciprocal");
 inline constexpr RuleId kFusedReluClip("fused-relu-clip");
+inline constexpr RuleId kFusedSoftplus("fused-softplus");
+inline constexpr RuleId kFusedTanhGelu("fused-tanh-gelu");
 inline constexpr RuleId kFusedTranspose("fused-transpose");
 inline constexpr RuleId kGridSampleMode("grid-sample-mode");
 inline constexpr RuleId kGridSampleRank("grid-sample-rank");
+inline constexpr RuleId kGrowingLoop("growing-loop");
 inline constexpr RuleId kHalfSoftmax("half-softmax");
 inline constexpr RuleId kIfTypes("if-types");
 inline constexpr RuleId kIgnoredReduction("ignored-reduction");
@@ -122,6 +130,7 @@ inline constexpr RuleId kMaxPoolIndices("max-pool-indices");
 inline constexpr RuleId kMaybeUnevenIf("maybe-uneven-if");
 inline constexpr RuleId kMissingKernel("missing-kernel");
 inline constexpr RuleId kNegativeSamplingRatio("negative-sampling-ratio");
+inline constexpr RuleId kNestedIf("nested-if");
 inline constexpr RuleId kNormalizationOutputs("normalization-outputs");
 inline constexpr RuleId kNotInProfile("not-in-profile");
 inline constexpr RuleId kOperatorForm("operator-form");
@@ -134,6 +143,7 @@ inline constexpr RuleId kRecurrentActivations("recurrent-activations");
 inline constexpr RuleId kRecurrentLayout("recurrent-layout");
 inline constexpr RuleId kReferenceKernel("reference-kernel");
 inline constexpr RuleId kRefusedReduction("refused-reduction");
+inline constexpr RuleId kResizeAfterRecurrence("resize-after-recurrence");
 inline constexpr RuleId kResizeAntialias("resize-antialias");
 inline constexpr RuleId kResizeAspect("resize-aspect");
 inline constexpr RuleId kResizeCoordinates("resize-coordinates");
@@ -156,6 +166,7 @@ inline constexpr RuleId kUnevenIf("uneven-if");
 inline constexpr RuleId kUnsortedTopK("unsorted-top-k");
 inline constexpr RuleId kUnsupportedOperator("unsupported-operator");
 inline constexpr RuleId kUnsupportedType("unsupported-type");
+inline constexpr RuleId kVectorCounter("vector-counter");
 inline constexpr RuleId kWrapPadding("wrap-padding");
 inline constexpr RuleId kWrongType("wrong-type");
 }  // namespace rules

@@ -34,6 +34,12 @@ absl::StatusOr<Runner> LoadOnnxRuntime(const std::string& library = "");
 // The same with all its optimizations on, as in a default session.
 absl::StatusOr<Runner> LoadOptimizingOnnxRuntime(const std::string& library = "");
 
+// Another runtime, through its adapter: "openvino", "opencv", "tensorrt-rtx", or a Python file as
+// docs/adding-a-runtime.md describes. It runs in a process of `python`, or else of the program that
+// $ONNXMEND_PYTHON names, or else of python3. Where it only builds, its sessions fail with
+// kUnimplemented.
+absl::StatusOr<Runner> LoadAdapter(const std::string& adapter, const std::string& python = "");
+
 struct Sample {
   // For the report.
   std::string name;
@@ -61,6 +67,8 @@ struct VerifyOptions {
   // The runtime as people run it. If it is set, a model that is equal must stay so in this one too,
   // wherever its reference does. A repair for another runtime than ONNX Runtime is exempt.
   Runner optimizing;
+  // The target's own runtime. If it is set, the second model must give the same outputs there too.
+  Runner runtime;
 };
 
 enum class Verdict : uint8_t { kEqual, kDifferent, kCannotTell };

@@ -1,10 +1,11 @@
-// A forked copy of this process, and a channel to it. For programs that have no other threads.
+// Another process, and a channel to it.
 #pragma once
 
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace onnxmend {
 
@@ -23,8 +24,11 @@ class Channel {
 
 class ChildProcess {
  public:
-  // What the child prints goes nowhere. Throws std::system_error.
+  // What the child prints goes nowhere. Both throw std::system_error.
+  // A forked copy of this process. For programs that have no other threads.
   explicit ChildProcess(const std::function<void(Channel)>& serve);
+  // Runs a program from the PATH, with the channel as its standard input.
+  explicit ChildProcess(const std::vector<std::string>& command);
   ChildProcess(const ChildProcess&) = delete;
   ChildProcess& operator=(const ChildProcess&) = delete;
   // Kills it.

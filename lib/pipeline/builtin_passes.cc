@@ -23,7 +23,7 @@ Registry BuiltinPasses() {
                   UnifyIfBranches});
   add(kLegalize,
       {AdaptForms, DecomposeOperators, RewriteScatters, FoldShapeTensors, FixLiteralInputs, LegalizePools,
-       NormalizeRoiAlign, SpellOutDefaults, MeetRestrictions, AvoidOptimizerFaults, WidenUint8,
+       NormalizeRoiAlign, SpellOutDefaults, MeetRestrictions, FlattenControlFlow, AvoidOptimizerFaults, WidenUint8,
        LowerRanks, ComputeInFloat32, SupplyKernels, RetreatOpset});
   // Last, so that the repairs meet the forms that exporters write.
   add(kOptimize, {SimplifySizes, ShortenChains, FuseLayers, FoldWeights, AnnotateShapes});

@@ -43,22 +43,31 @@ Entries OfRank(Value value) {
   return value.rank() ? Entries{{}, {static_cast<double>(*value.rank())}} : Entries();
 }
 
+std::vector<double> AxesOf(Node node, const Schema& schema) {
+  std::vector<double> axes = EntriesOf(node, schema, "axis", true).numbers;
+  return axes.empty() ? EntriesOf(node, schema, "axes", true).numbers : axes;
+}
+
 // Any free size might be 0, but few models are run so. One that depends on data often is.
-Entries KindsOfShape(Node node) {
+Entries KindsOfShape(Node node, const Schema& schema) {
   Entries kinds = {{node.input(0).static_shape() ? "static" : "dynamic"}};
-  if (std::ranges::any_of(node.input(0).shape().value_or(Shape()), MayVanish))
-    kinds.words.emplace_back("empty");
+  const int rank = node.input(0).rank().value_or(0);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (!MayVanish((*node.input(0).shape())[axis])) continue;
+    const std::vector<double> axes = AxesOf(node, schema);
+    const bool is_along = std::ranges::count(axes, axis) + std::ranges::count(axes, axis - rank) > 0 ||
+                          (axes.empty() && schema.op_type.starts_with("Reduce"));
+    kinds.words.emplace_back(is_along ? "empty-along" : "empty");
+  }
   return kinds;
 }
 
 Entries PlacesOfAxes(Node node, const Schema& schema) {
   const std::optional<int> rank = node.input(0).rank();
   Entries places;
-  for (const char* name : {"axis", "axes"}) {
-    for (const double axis : rank ? EntriesOf(node, schema, name, true).numbers : places.numbers) {
-      const bool is_last = axis == -1 || axis == *rank - 1;
-      places.words.emplace_back(is_last ? "last" : axis == 0 || axis == -*rank ? "first" : "inner");
-    }
+  for (const double axis : rank ? AxesOf(node, schema) : std::vector<double>()) {
+    const bool is_last = axis == -1 || axis == *rank - 1;
+    places.words.emplace_back(is_last ? "last" : axis == 0 || axis == -*rank ? "first" : "inner");
   }
   return places;
 }
@@ -95,7 +104,7 @@ Entries EntriesOf(Node node, const Schema& schema, std::string_view subject, boo
   if (subject == "operator") return {{OperatorKey(node)}};
   if (subject == "opset") return counted(node.opset());
   if (subject == "rank") return OfRank(node.input(0));
-  if (subject == "shapes") return KindsOfShape(node);
+  if (subject == "shapes") return KindsOfShape(node, schema);
   if (subject == "along") return PlacesOfAxes(node, schema);
   if (subject == "broadcast") return Stretched(node);
   if (subject == "last-input")
@@ -119,7 +128,7 @@ bool CanBe(const Schema& schema, std::string_view subject, const std::vector<std
            bool are_numbers) {
   if (subject == "operator") return true;
   if (AreAmong({std::string(subject)}, "opset rank operands results")) return are_numbers;
-  if (subject == "shapes") return AreAmong(words, "static dynamic empty");
+  if (subject == "shapes") return AreAmong(words, "static dynamic empty empty-along");
   if (subject == "last-input") return AreAmong(words, "named unnamed");
   if (subject == "along") return AreAmong(words, "first inner last");
   if (subject == "broadcast") return AreAmong(words, "none first other");

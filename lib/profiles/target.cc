@@ -81,7 +81,7 @@ bool Target::Runs(Node node) const {
   const Schema* schema = node.domain() == kContributedDomain
                              ? FindContributedSchema(node.op_type(), profile().contributed)
                              : nullptr;
-  return !schema || !FindSignatureError(node, *schema);
+  return !schema || (!FindSignatureError(node, *schema) && profile().Against(node).empty());
 }
 
 bool Target::Takes(Node node, const TypeBinding& types) const {

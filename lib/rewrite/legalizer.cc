@@ -45,6 +45,25 @@ std::vector<Node> NodesThatStay(ModelImpl& model, size_t first, const Values& re
   return needed;
 }
 
+// What it takes to undo an edit in place.
+class Snapshot {
+ public:
+  explicit Snapshot(Node node)
+      : node_(node), inputs_(node.inputs()), attributes_(node.attributes()), opset_(node.opset()) {}
+
+  void Restore() const {
+    node_.impl()->attributes = attributes_;
+    node_.SetOpset(opset_);
+    node_.SetInputs(inputs_);
+  }
+
+ private:
+  Node node_;
+  Values inputs_;
+  Attributes attributes_;
+  int opset_;
+};
+
 // By this a cycle of repairs is found.
 size_t StepOf(const RepairDef& repair, Node node) {
   return absl::HashOf(repair.description, node.op_type(), node.input(0).dtype());
@@ -88,15 +107,20 @@ Patterns Legalizer::AsPatterns(const RepairDefs& repairs) {
 
 Patterns Legalizer::Guarded(Patterns patterns) const {
   for (Pattern& pattern : patterns) {
-    pattern.rewrite = [this, rewrite = std::move(pattern.rewrite)](Node node, Builder& b) -> Outcome {
-      const size_t first = b.patch().model().nodes.size();
-      Outcome outcome = rewrite(node, b);
-      if (outcome.kind != Outcome::Kind::kReplaced) return outcome;
+    // Only a pattern for certain operators edits in place.
+    const bool may_edit = !pattern.op_types.empty();
+    pattern.rewrite = [this, may_edit, rewrite = std::move(pattern.rewrite)](Node node, Builder& b) -> Outcome {
       auto is_illegal = [&](Node made) {
         return std::ranges::any_of(legality_.Violations(made), [](const Violation& violation) {
           return violation.severity != Severity::kWarning;
         });
       };
+      const size_t first = b.patch().model().nodes.size();
+      const std::optional<Snapshot> before = may_edit ? std::optional(Snapshot(node)) : std::nullopt;
+      Outcome outcome = rewrite(node, b);
+      if (outcome.kind == Outcome::Kind::kUpdated && before && is_illegal(node))
+        return before->Restore(), NoMatch();
+      if (outcome.kind != Outcome::Kind::kReplaced) return outcome;
       const std::vector<Node> made = NodesThatStay(b.patch().model(), first, outcome.values);
       return std::ranges::any_of(made, is_illegal) && !is_illegal(node) ? NoMatch() : outcome;
     };
@@ -121,9 +145,7 @@ Outcome Legalizer::Attempt(const RepairDef& repair, Node node, Builder& b) {
   ++depth_;
   const absl::Cleanup leave = [this] { --depth_; };
   const size_t first = b.patch().model().nodes.size();
-  const Values inputs = node.inputs();
-  const Attributes attributes = node.attributes();
-  const int opset = node.opset();
+  const Snapshot before(node);
 
   Outcome outcome = CallPattern([&] { return repair.rewrite(node, b); });
   const bool is_in_place = outcome.kind == Outcome::Kind::kUpdated;
@@ -131,10 +153,7 @@ Outcome Legalizer::Attempt(const RepairDef& repair, Node node, Builder& b) {
   if (outcome.kind == Outcome::Kind::kNoMatch || (is_in_place && !node.subgraphs().empty()))
     return outcome;
   absl::Cleanup undo = [&] {
-    if (!is_in_place) return;
-    node.impl()->attributes = attributes;
-    node.SetOpset(opset);
-    node.SetInputs(inputs);
+    if (is_in_place) before.Restore();
   };
   Values results = is_in_place ? node.inputs() : outcome.values;
   for (int i = 0; !is_in_place && i < std::ssize(results); ++i) {
@@ -149,8 +168,9 @@ Outcome Legalizer::Attempt(const RepairDef& repair, Node node, Builder& b) {
   for (Node made : nodes) {
     for (const Violation& violation : legality_.Violations(made)) {
       // It has changed something else than what is wrong.
-      if (made.op_type() == node.op_type() && violation.rule->id == rules::kOperatorForm.name &&
-          Lists(to_cure, violation.detail))
+      const std::string& id = violation.rule->id;
+      if ((id == rules::kOperatorForm.name || id == rules::kOperatorType.name) &&
+          made.op_type() == node.op_type() && Lists(to_cure, violation.detail))
         return NoMatch();
       const bool matters =
           violation.severity != Severity::kWarning || Lists(repair.rules, violation.rule->id);

@@ -254,7 +254,9 @@ std::string Inference::Infer(NodeImpl& impl, std::vector<Facts>& outputs) {
   if (node.Is("Loop")) return InferLoop(node, outputs), "";
   if (node.Is("Scan")) return InferScan(node, outputs), "";
   if (node.Is("SequenceMap")) return InferSequenceMap(node, outputs), "";
-
+  for (const Attribute& attribute : impl.attributes) {
+    if (const auto* subgraph = attribute.get<Graph>()) Enter(*subgraph);
+  }
   return InferPlain(impl, outputs);
 }
 

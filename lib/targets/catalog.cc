@@ -17,7 +17,7 @@ std::string RuntimeOf(const Target& target) {
 std::string Spelled(const std::vector<Target>& releases, const std::vector<size_t>& chosen) {
   if (chosen.size() == releases.size()) return chosen.size() == 1 ? releases[0].name() : "all";
   auto are_siblings = [&](size_t a, size_t b) {
-    return b < releases.size() && releases[a].runtime() == releases[b].runtime();
+    return b < releases.size() && RuntimeOf(releases[a]) == RuntimeOf(releases[b]);
   };
   auto number = [&](size_t i) {
     return releases[i].name().substr(RuntimeOf(releases[i]).size() + 1);
@@ -52,11 +52,11 @@ Row RowOf(const TargetsRule& rule, Severity severity) {
 std::string DescribeTargets(const std::optional<Target>& target,
                             const std::vector<RuleDef>& added) {
   const std::vector<Target> releases = target ? std::vector{*target} : KnownReleases();
-  std::map<std::tuple<Runtime, int, int, int64_t>, std::vector<size_t>> limits;
+  std::map<std::tuple<std::string, int, int, int64_t>, std::vector<size_t>> limits;
   std::map<Row, std::vector<size_t>> rows;
   for (size_t i = 0; i < releases.size(); ++i) {
     const Profile& profile = releases[i].profile();
-    limits[{profile.runtime, profile.min_opset, profile.max_opset, profile.max_ir_version}]
+    limits[{RuntimeOf(releases[i]), profile.min_opset, profile.max_opset, profile.max_ir_version}]
         .push_back(i);
     // The table of all would double in length with the releases that are only warned of.
     for (const TargetsRule& rule : RulesOf(releases[i], added))

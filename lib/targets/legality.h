@@ -46,10 +46,14 @@ class Legality {
   std::vector<Violation> Violations(Node node) const;
 
   // After the model has changed.
-  void Forget() { shape_tensors_.reset(); }
+  void Forget() {
+ shape_tensors_.reset();
+ descendants_.clear();
+ }
 
  private:
   bool DecidesSize(Value value) const;
+  bool DescendsFrom(Value value, const std::string& op_type) const;
 
   RuleContext context_;
   std::vector<TargetsRule> rules_;
@@ -57,6 +61,7 @@ class Legality {
   absl::flat_hash_map<std::string, std::vector<const TargetsRule*>> by_operator_;
   std::vector<const TargetsRule*> for_any_;
   mutable std::optional<absl::flat_hash_set<Value>> shape_tensors_;
+  mutable absl::flat_hash_map<std::string, absl::flat_hash_set<Value>> descendants_;
 };
 
 // The releases and rules of one target, or of all that are built in, as Markdown tables.

@@ -101,6 +101,30 @@ Detail ReturnsState(Node loop) {
                   "a value that it carries is an output of its graph");
 }
 
+Detail ReadsCounter(Node node) {
+  auto is_counter = [](Value x) {
+    return x.is_input() && x.graph().parent().Is("Loop") && x == x.graph().inputs().front() && x.rank() == 0;
+  };
+  const bool makes_scalar = node.Is("ReduceMax") && node.GetInt("keepdims", 1) == 0;
+  return DetailIf(node.graph().parent() && !makes_scalar && std::ranges::any_of(node.inputs(), is_counter),
+                  "it would get the Loop's counter as a vector, not as a scalar");
+}
+
+Detail Nested(Node node) {
+  return DetailIf(node.graph().parent().Is("If") && !node.input(0).follows_from_input_shapes(),
+                  "it is inside another If, and its condition depends on data");
+}
+
+Detail BoundVaries(Node slice) {
+  const Graph body = slice.graph();
+  auto varies = [&](Value bound) {
+    const std::vector<Dim> elements = bound.facts().elements.value_or(std::vector<Dim>());
+    return std::ranges::any_of(elements, [&](Dim each) { return VariesWithin(each, body); });
+  };
+  return DetailIf(body.parent().Is("Loop") && (varies(slice.input(1)) || varies(slice.input(2))),
+                  "its bounds change from trip to trip");
+}
+
 Detail StateInBranch(Node layer) {
   const bool is_read = layer.output(1).use_count() > 0 || layer.output(2).use_count() > 0;
   return DetailIf(is_read && layer.graph().parent().Is("If"), "its last state is read inside an If");
@@ -138,7 +162,10 @@ RuleDefs ControlFlowRules() {
        SharesOutputNames},
       {rules::kReturnedState, "Loop whose result is returned as it is", {"Loop"}, ReturnsState},
       {rules::kStateInBranch, "recurrent layer whose last state a branch reads", {"GRU", "LSTM", "RNN"}, StateInBranch},
-      {"growing-loop", "Loop whose carried value changes shape", {"Loop"}, ChangingShape},
+      {rules::kVectorCounter, "node that reads a Loop's counter", {}, ReadsCounter},
+      {rules::kNestedIf, "If inside an If", {"If"}, Nested},
+      {rules::kCounterAsBound, "Slice whose bounds follow a Loop's counter", {"Slice"}, BoundVaries},
+      {rules::kGrowingLoop, "Loop whose carried value changes shape", {"Loop"}, ChangingShape},
       {rules::kDynamicScan, "Loop that stacks results and may stop early", {"Loop"}, MayStopEarly},
       {rules::kUncountedScan,
        "Loop that stacks results without a trip count",

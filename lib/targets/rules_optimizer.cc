@@ -1,4 +1,4 @@
-// Patterns that ONNX Runtime's graph optimizer, which is on by default, rewrites wrongly.
+// Patterns that a runtime's own graph optimizer, which is on by default, rewrites wrongly.
 #include <algorithm>
 #include <cmath>
 
@@ -72,8 +72,9 @@ bool BecomesLayerNormalization(Node div) {
          OnlyReader(OnlyReader(div.output()).output()).Is("Add");
 }
 
-Detail HalfNormalization(Node div) {
-  return DetailIf(IsHalfNormalization(div) && !BecomesLayerNormalization(div),
+Detail HalfNormalization(Node div, const RuleContext& context) {
+  const bool has_own_rule = context.target.Minds(rules::kFusedNormalizationCast);
+  return DetailIf(IsHalfNormalization(div) && !(has_own_rule && BecomesLayerNormalization(div)),
                   "the optimizer throws as it fuses this float16 normalization");
 }
 
@@ -102,6 +103,41 @@ Detail TransposedTimesVector(Node matmul) {
                   "the Transpose is fused, and then ignored beside a vector");
 }
 
+Detail BiasWithUnitAxes(Node add) {
+  Value bias;
+  if (!Match(add, m::Op("Add", m::Op("MatMul", m::Any(), m::Constant()), m::Capture(bias, m::Constant()))))
+    return std::nullopt;
+  const Ints& sizes = bias.constant()->shape();
+  return DetailIf(sizes.size() > 2 && bias.constant()->size() == sizes.back(),
+                  "the two become a Gemm, whose bias may have two axes at most");
+}
+
+Detail TanhGelu(Node mul) {
+  const m::Matcher cubic = m::Op("Add", m::Any(), m::Op("Mul", m::Any(), m::Op("Mul")));
+  const m::Matcher gate = m::Op("Add", m::Number(1), m::Op("Tanh", m::Op("Mul", m::Constant(), cubic)));
+  return DetailIf(Match(mul, m::Op("Mul", m::Any(), m::OneUse(m::Op("Mul", m::Any(), gate)))),
+                  "the optimizer crashes as it matches this form of Gelu");
+}
+
+Detail DividesForElu(Node div) {
+  const Node elu = OnlyReader(div.output());
+  return DetailIf(div.input(1).constant() && elu.Is("Elu") && OnlyReader(elu.output()).Is("Mul"),
+                  "the optimizer crashes as it takes these three nodes for a Celu");
+}
+
+Detail AddsForLogarithm(Node add) {
+  Value offset;
+  return DetailIf(Match(add, m::Op("Add", m::Op("Exp"), m::Capture(offset, m::Constant()))) &&
+                      offset.number() != 1.0 && OnlyReader(add.output()).Is("Log"),
+                  "log(exp(x) + c) becomes a Softplus, whatever c is");
+}
+
+Detail ResizesAfterRecurrence(Node resize, const RuleContext& context) {
+  auto follows = [&](const char* op_type) { return context.descends_from(resize.input(0), op_type); };
+  return DetailIf(!resize.input(0).static_shape() && std::ranges::any_of(std::array{"GRU", "LSTM", "RNN"}, follows),
+                  "the compiler fails on a Resize of a free length after a recurrent layer");
+}
+
 Detail ExpandsToNothing(Node expand) {
   const Ints sizes = expand.input(1).ints().value_or(Ints());
   const Shape from = expand.input(0).shape().value_or(Shape());
@@ -124,6 +160,11 @@ RuleDefs OptimizerRules() {
        "float16 normalization whose Cast the optimizer drops",
        {"Div"},
        NormalizationAfterCast},
+      {rules::kFusedBias, "MatMul and a bias that the optimizer fails on", {"Add"}, BiasWithUnitAxes},
+      {rules::kFusedTanhGelu, "Gelu by Tanh that the optimizer fails on", {"Mul"}, TanhGelu},
+      {rules::kResizeAfterRecurrence, "Resize after a recurrent layer", {"Resize"}, ResizesAfterRecurrence},
+      {rules::kFusedCelu, "Div, Elu and Mul that the optimizer fails on", {"Div"}, DividesForElu},
+      {rules::kFusedSoftplus, "Add that the optimizer fuses into a Softplus", {"Add"}, AddsForLogarithm},
       {rules::kFusedReluClip,
        "Relu and Clip that the optimizer fails on",
        {"Clip"},

@@ -56,6 +56,15 @@ Detail InterfaceType(const RuleContext& context) {
   return std::nullopt;
 }
 
+// A list of boxes is often empty, whether or not its length depends on data.
+Detail MayReturnNoHalves(Node node) {
+  return NameIfFound(FindValue(node, [&](Value value) {
+    return value.producer() == node && value.dtype() == DType::kFloat16 && value.is_output() &&
+           !value.graph().parent() && !value.static_shape() &&
+           (node.Is("RoiAlign") || std::ranges::any_of(value.shape().value_or(Shape()), MayVanish));
+  }));
+}
+
 bool Quantizes(Node node) { return node.Is("QuantizeLinear") || node.Is("DequantizeLinear"); }
 
 bool IgnoresElements(Node node) {
@@ -155,6 +164,7 @@ RuleDefs TypeRules() {
        UnsupportedType,
        kRefused},
       {"interface-type", "input or output of a type that the target has only inside", {}, InterfaceType, kRefused},
+      {"empty-half-output", "float16 output that comes back as float when it is empty", {}, MayReturnNoHalves},
       {rules::kInnerUint8, "uint8 inside the graph", {}, InnerUint8},
       {"quantized-type",
        "int8, int4 or float8 outside QuantizeLinear and DequantizeLinear",

@@ -32,10 +32,8 @@ void NoteNaNs(const std::vector<Sample>& samples, Verification& result) {
   }
 }
 
-// What goes wrong on the rig, or nothing.
-std::optional<std::string> FindFault(const Rig& rig, const Model& model,
-                                     const std::vector<Sample>& samples) {
-  const absl::StatusOr<std::vector<Comparison>> comparisons = rig.Compare(model, samples);
+// What has gone wrong, or nothing.
+std::optional<std::string> FaultIn(const absl::StatusOr<std::vector<Comparison>>& comparisons) {
   if (!comparisons.ok()) return "it is refused: " + std::string(comparisons.status().message());
   const Comparison* first = FindDifference(*comparisons);
   if (!first) return std::nullopt;
@@ -95,9 +93,9 @@ Verification Judge(const Rig& rig, const std::vector<Sample>& samples,
 void JudgeOptimized(const Rig& optimizing, const Model& reference, const Model& model,
                     const std::vector<Sample>& samples, Verification& result) {
   if (result.verdict != Verdict::kEqual) return;
-  const std::optional<std::string> fault = FindFault(optimizing, model, samples);
+  const std::optional<std::string> fault = FaultIn(optimizing.Compare(model, samples));
   if (!fault) return;
-  if (FindFault(optimizing, reference, samples)) {
+  if (FaultIn(optimizing.Compare(reference, samples))) {
     result.notes.push_back("with the runtime's optimizer on, neither model gives these outputs; " +
                            *fault);
     return;
@@ -105,6 +103,33 @@ void JudgeOptimized(const Rig& optimizing, const Model& reference, const Model& 
   result.verdict = Verdict::kDifferent;
   result.summary =
       "Different with the runtime's optimizer on, as it is by default: " + *fault + ".";
+}
+
+void JudgeInRuntime(const Rig& rig, const Runner& runtime, const Model* reference, const Model& model,
+                    const SampleSource& source, const std::vector<Sample>& expected, Verification& result) {
+  if (!runtime || result.verdict == Verdict::kDifferent) return;
+  absl::StatusOr<Recording> recording = expected.empty() ? rig.Record(model, source) : Recording{expected};
+  const bool is_independent = !expected.empty() || !recording.ok();
+  if (!recording.ok() && reference) recording = rig.Record(*reference, source);
+  const Rig own = rig.On(runtime);
+  const absl::StatusOr<Session> session = own.Open(model);
+  if (session.ok() && (!recording.ok() || absl::IsUnimplemented((*session)(recording->samples[0].inputs).status()))) {
+    result.notes.emplace_back("the target's runtime takes the model, but its values were not compared there");
+    return;
+  }
+  // So that it is loaded only once.
+  const Runner loaded = [&](const std::filesystem::path& /*unused*/) { return session; };
+  const std::vector<Sample> samples = recording.ok() ? recording->samples : std::vector<Sample>();
+  const absl::StatusOr<std::vector<Comparison>> comparisons = rig.On(loaded).Compare(model, samples);
+  if (const std::optional<std::string> fault = FaultIn(comparisons)) {
+    result.verdict = Verdict::kDifferent;
+    result.summary = "Different in the target's runtime: " + *fault + ".";
+    if (comparisons.ok()) result.comparisons = *comparisons;
+  } else if (result.verdict == Verdict::kCannotTell && is_independent) {
+    result = Judge(rig, samples, *comparisons, "the reference, in the target's runtime,");
+  } else {
+    result.notes.emplace_back("the target's runtime gives the same outputs");
+  }
 }
 
 void NoteGaps(const Recording& recording, const SampleSource& source, Verification& result) {

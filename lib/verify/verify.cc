@@ -74,8 +74,11 @@ absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner
           recording.status());
     }
     absl::StatusOr<std::vector<Comparison>> comparisons = rig.Compare(b, recording->samples);
-    if (!comparisons.ok())
-      return CannotTell("the runtime refuses the second model", comparisons.status());
+    if (!comparisons.ok()) {
+      Verification result = CannotTell("the runtime refuses the second model", comparisons.status());
+      JudgeInRuntime(rig, options.runtime, &a, b, *source, recording->samples, result);
+      return result;
+    }
 
     Verification result =
         Judge(rig, recording->samples, *std::move(comparisons), "the first model");
@@ -84,6 +87,7 @@ absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner
     CompareInterfaces(a, b, result);
     NoteGaps(*recording, *source, result);
     LocateDifference(rig, a, b, a, recording->samples, result);
+    JudgeInRuntime(rig, options.runtime, &a, b, *source, recording->samples, result);
     return result;
   });
 }

@@ -255,12 +255,16 @@ absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& me
     return absl::InvalidArgumentError("either every sample has expected outputs, or none");
   return OnRig(runner, options, original, [&](const Rig& rig) -> absl::StatusOr<Verification> {
     RepairVerifier verifier(rig, original, mended, repair, registry, options.optimizing);
-    if (with_outputs > 0) return verifier.AgainstExpected(options.samples);
     // The mended model has the pinned sizes, and standard nodes that show what is an index.
     const absl::StatusOr<SampleSource> source = ChooseSamples(mended.Clone(), options);
     if (absl::IsInvalidArgument(source.status())) return source.status();
     if (!source.ok()) return CannotTell(std::string(source.status().message()));
-    return verifier.AgainstEarlierStates(*source);
+    Verification result = with_outputs > 0 ? verifier.AgainstExpected(options.samples)
+                                           : verifier.AgainstEarlierStates(*source);
+    const Model* reference = WithoutChangesOfValue(repair, registry) ? nullptr : &original;
+    JudgeInRuntime(rig, options.runtime, reference, mended, *source,
+                   with_outputs > 0 ? options.samples : std::vector<Sample>(), result);
+    return result;
   });
 }
 

@@ -97,10 +97,41 @@ Outcome DynamicQuantizeLinear(Node node, Builder& b) {
   return Values{to_byte(b.Op("Round", {x / scale}) + zero), scale, to_byte(zero)};
 }
 
+// A scale or a zero point in float, shaped to broadcast against the node's first input.
+Value Spread(Node node, Builder& b, int input) {
+  const Value x = node.input(0);
+  const Value parameter = b.Cast(Simplest(b, node.input(input)), DType::kFloat32);
+  if (RankOf(parameter) == 0) return parameter;
+  const int64_t axis = AxisOf(x, node.GetInt("axis", 1));
+  const int64_t block = node.GetInt("block_size", 0);
+  if (block > 0) return b.Gather(parameter, b.Arange(b.SizeOf(x, axis)) / block, axis);
+  return b.Unsqueeze(parameter, Iota(1, RankOf(x) - axis));
+}
+
+Outcome DequantizeLinear(Node node, Builder& b) {
+  Value x = b.Cast(node.input(0), DType::kFloat32);
+  if (node.input(2)) x = x - Spread(node, b, 2);
+  return b.CastLike(x * Spread(node, b, 1), node.output());
+}
+
+Outcome QuantizeLinear(Node node, Builder& b) {
+  const DType dtype = TypeOf(node.output());
+  Require(IsInteger(dtype) && BitWidth(dtype) >= 8, "it is quantized to {}", Name(dtype));
+  Require(TypeOf(node.input(1)) == DType::kFloat32 && node.GetInt("precision", 0) <= 1,
+          "it divides in another precision than float");
+  Value steps = b.Op("Round", {b.Cast(node.input(0), DType::kFloat32) / Spread(node, b, 1)});
+  if (node.input(2)) steps = steps + Spread(node, b, 2);
+  const int64_t count = int64_t{1} << BitWidth(dtype);
+  const int64_t lowest = IsUnsigned(dtype) ? 0 : -count / 2;
+  return b.Cast(b.Op("Clip", {steps, lowest, lowest + count - 1}), dtype);
+}
+
 }  // namespace
 
 void AddQuantized(Decompositions& table) {
   table["ConvInteger"] = {ConvInteger};
+  table["DequantizeLinear"] = {DequantizeLinear, {}, /*is_for_old_opsets=*/false};
+  table["QuantizeLinear"] = {QuantizeLinear, {}, /*is_for_old_opsets=*/false};
   table["DynamicQuantizeLinear"] = {DynamicQuantizeLinear};
   table["MatMulInteger"] = {MatMulInteger};
   table["QLinearConv"] = {QLinearConv};

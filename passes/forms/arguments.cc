@@ -164,15 +164,12 @@ Outcome StateSplit(Node node, Builder& b) {
   return call.Remove("num_outputs").Set("split", sizes).Build();
 }
 
-// Without a condition, the one that the body gives is ignored.
 Outcome CompleteLoop(Node loop, Builder& b) {
-  const Graph body = loop.GetGraph("body");
-  if (!loop.input(1) && loop.input(0) && b.target().ObjectsTo(loop, "cond")) {
+  if (!loop.input(1) && b.target().ObjectsTo(loop, "cond")) {
     Values inputs = loop.inputs();
     inputs.resize(std::max<size_t>(inputs.size(), 2));
     inputs[1] = b.Cast(Operand(true), DType::kBool);
     loop.SetInputs(inputs);
-    body.SetOutput(0, body.inputs().at(1));
     return Updated();
   }
   if (loop.input(0) || !b.target().ObjectsTo(loop, "M")) return NoMatch();

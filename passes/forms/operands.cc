@@ -10,6 +10,7 @@ namespace {
 Outcome ExpandOperands(Node node, Builder& b) {
   const bool is_matmul = node.Is("MatMul");
   if (!is_matmul && (!HasTrait(node, OpTrait::kElementwise) || node.Is("Clip"))) return NoMatch();
+  if (!b.target().ObjectsTo(node, "broadcast") && !b.target().ObjectsTo(node, "rank")) return NoMatch();
   const int64_t rank = RankOf(node.output());
   if (node.num_inputs() < 2 || rank == 0) return NoMatch();
   // Of two sizes that broadcast, the result has the first unless that is 1.
@@ -117,7 +118,7 @@ RepairDefs OperandRepairs() {
            "indices counted from the front",
            CountIndicesFromFront},
           {form, {}, "operand that may be empty given a spare entry", AddSpareEntry},
-          {form, {}, "operands expanded to one shape", ExpandOperands}};
+          {{rules::kOperatorForm, rules::kOperatorType}, {}, "operands expanded to one shape", ExpandOperands}};
 }
 
 }  // namespace onnxmend::forms

@@ -116,6 +116,18 @@ Outcome KeepTheType(Node node, Builder& b) {
   return result;
 }
 
+// PyTorch counts up to the size itself. Its exporter rounds that to float16 first, which is not
+// valid for a Range.
+Outcome RangeToSize(Node range, Builder& b) {
+  const Node cast = range.input(1).producer();
+  if (!IsIllTyped(range) || !cast.Is("Cast") || !IsInteger(cast.input(0).dtype()) ||
+      !IsFloat(range.input(0).dtype()) || range.input(0).dtype() != cast.output().dtype() ||
+      range.input(2).dtype() != cast.output().dtype())
+    return NoMatch();
+  auto wide = [&](Value x) { return b.Cast(x, DType::kFloat32); };
+  return b.CastLike(b.Op("Range", {wide(range.input(0)), wide(cast.input(0)), wide(range.input(2))}), range.input(0));
+}
+
 bool FitsFloat32(Value value) {
   const std::optional<Tensor>& tensor = value.constant();
   return value.dtype() != DType::kFloat64 ||
@@ -240,6 +252,7 @@ Pass InsertCasts() {
       {{{"Add", "Ceil", "Floor", "Max", "Min", "Mul", "Round", "Sum"},
         "arithmetic on booleans or integers written in their own terms",
         legalize::KeepTheType},
+       {{"Range"}, "node computed in a type that its operator takes", legalize::RangeToSize},
        {{}, "node given its missing Casts", legalize::Promote},
        {{"Mod"}, "remainder of floats spelt out", legalize::FloatRemainder},
        {{"Loop"}, "node given its missing Casts", legalize::WidenCarried},

@@ -114,7 +114,7 @@ Pass MeetRestrictions() {
         ScatterIntoPadded},
        {{kResizeOuterAxes}, {"Resize", "Upsample"}, "Resize's axes moved last", ResizeInnerAxes},
        {{kResizeAntialias, kResizeAspect, kResizeCoordinates, kResizeExcludeOutside, kOperatorForm,
-         kOperatorType, kUnsupportedOperator, kResizeOuterAxes, kUnconvertibleNode},
+         kOperatorType, kUnsupportedOperator, kResizeOuterAxes, kResizeAfterRecurrence, kUnconvertibleNode},
         {"Resize"},
         "Resize written as weighted sums",
         ResizeByWeights},

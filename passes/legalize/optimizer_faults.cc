@@ -62,6 +62,31 @@ Outcome EmptyBySlicing(Node expand, Builder& b) {
   return b.Expand(x, {sizes});
 }
 
+Outcome BiasAsVector(Node add, Builder& b) {
+  const int side = add.input(0).constant() ? 0 : 1;
+  const Tensor& bias = *add.input(side).constant();
+  const Value sum = add.input(1 - side) + b.Constant(bias.Reshaped({bias.size()}));
+  return b.Unsqueeze(sum, Iota(0, std::ssize(bias.shape()) - RankOf(sum)));
+}
+
+// a * (c * gate) as (a * c) * gate, which is how PyTorch writes it.
+Outcome GateLast(Node mul, Builder& /*unused*/) {
+  Value first;
+  Value second;
+  Value gate;
+  const m::Matcher sum = m::Capture(gate, m::Op("Add", m::Number(1), m::Op("Tanh")));
+  if (!Match(mul, m::Op("Mul", m::Capture(first), m::Op("Mul", m::Capture(second), sum))))
+    return NoMatch();
+  return first * second * gate;
+}
+
+Outcome TimesReciprocal(Node div, Builder& /*unused*/) { return div.input(0) * (1 / div.input(1)); }
+
+Outcome MinusOpposite(Node add, Builder& /*unused*/) {
+  const int side = add.input(0).constant() ? 0 : 1;
+  return add.input(1 - side) - (-add.input(side));
+}
+
 Outcome TimesColumn(Node matmul, Builder& b) {
   const Value product = b.Op("MatMul", {matmul.input(0), b.Unsqueeze(matmul.input(1), {1})});
   return b.Squeeze(product, {RankOf(product) - 1});
@@ -80,6 +105,10 @@ Pass AvoidOptimizerFaults() {
         {"Div"},
         "float16 normalization computed in float",
         NormalizeInFloat},
+       {{kFusedBias}, {"Add"}, "bias made a vector", BiasAsVector},
+       {{kFusedTanhGelu}, {"Mul"}, "Gelu's factors regrouped", GateLast},
+       {{kFusedCelu}, {"Div"}, "Div made a Mul", TimesReciprocal},
+       {{kFusedSoftplus}, {"Add"}, "Add made a Sub", MinusOpposite},
        {{kFusedReluClip}, {"Clip"}, "Relu joined with its Clip", AbsorbRelu},
        {{kFusedReciprocal}, {"Div"}, "integer reciprocal made a comparison", ReciprocalByComparing},
        {{kDroppedExpand}, {"Expand"}, "Expand to nothing made a Slice", EmptyBySlicing},

@@ -41,6 +41,15 @@ Outcome CopyState(Node loop, Builder& b) {
   return results;
 }
 
+Outcome ScalarCounter(Node node, Builder& b) {
+  for (int i = 0; i < node.num_inputs(); ++i) {
+    const Value x = node.input(i);
+    if (x.is_input() && x.graph().parent().Is("Loop") && x == x.graph().inputs().front())
+      node.SetInput(i, b.Reduce("ReduceMax", x, {}));
+  }
+  return Updated();
+}
+
 Outcome SliceShape(Node node, Builder& b) {
   return b.ShapeOf(node.input(0), node.GetInt("start", 0), node.GetInt("end", INT64_MAX));
 }
@@ -111,6 +120,7 @@ Pass SpellOutDefaults() {
         "NonMaxSuppression given its score threshold",
         ScoreThreshold},
        {{kImplicitScoreThreshold, kOperatorForm}, {"NonMaxSuppression"}, "NonMaxSuppression given its scores' ranks", SuppressByRank},
+       {{kVectorCounter}, {}, "Loop's counter made a scalar", ScalarCounter},
        {{kReturnedState}, {"Loop"}, "Loop's result copied", CopyState},
        {{kShapeRange, kOperatorForm}, {"Shape"}, "Shape's start and end made a Slice", SliceShape},
        {{kEmptyReduction}, {"ReduceSum"}, "ReduceSum over no axes removed", SumOfNoAxes},

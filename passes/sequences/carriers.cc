@@ -5,7 +5,7 @@
 
 #include "onnxmend/analysis.h"
 #include "onnxmend/hypothesis.h"
-#include "onnxmend/match.h"
+#include "passes/control_flow/unrolling.h"
 #include "passes/sequences/contents.h"
 #include "passes/sequences/rows.h"
 
@@ -13,9 +13,6 @@ namespace onnxmend::sequences {
 namespace {
 
 constexpr int64_t kMostRows = std::numeric_limits<int32_t>::max();
-constexpr int64_t kMostUnrolledTrips = 64;
-constexpr int64_t kMostUnrolledNodes = 8192;
-constexpr size_t kLargestRepeatedConstant = 1024;
 
 bool IsSequence(Value value) { return value.facts().kind == ValueKind::kSequence; }
 // Whether it holds the same number of tensors on every run.
@@ -131,16 +128,6 @@ Value LimitAsSize(Builder& b, Node loop) {
   if (!loop.graph().parent() || !limit || !limit.facts().elements || limit.number()) return limit;
   const bool is_size = Proven(AtLeast(kMostRows, limit.facts().elements->at(0)));
   return is_size ? limit : b.Min(limit, kMostRows);
-}
-
-bool RepeatsWeights(Graph body) {
-  auto is_large = [](Value value) {
-    return value.constant() && value.constant()->bytes().size() > kLargestRepeatedConstant;
-  };
-  return std::ranges::any_of(body.initializers(), is_large) ||
-         std::ranges::any_of(body.nodes(), [&](Node node) {
-           return is_large(node.output()) || std::ranges::any_of(node.subgraphs(), RepeatsWeights);
-         });
 }
 
 void RequireInternal(Node node) {
@@ -275,31 +262,11 @@ Outcome UnrolledLoop(Node loop, Builder& b) {
   const Graph body = loop.GetGraph("body");
   if (std::ranges::none_of(body.inputs(), IsContainer)) return NoMatch();
   RequireInternal(loop);
-  const Value goes_on = body.outputs()[0];
-  const Value condition = body.inputs()[1];
-  Require(body.inputs()[0].rank() == 0 && condition.rank() == 0,
-          "its counter or condition is no scalar");
-  const bool never_breaks =
-      (!loop.input(1) || loop.input(1).number() == 1.0) &&
-      (goes_on.number() == 1.0 || Match(goes_on, m::Maybe("Identity", m::Same(condition))));
-  const int64_t trips = loop.input(0).number() ? loop.input(0).constant()->IntAt(0) : 0;
-  Require(never_breaks && trips >= 1 && trips <= kMostUnrolledTrips &&
-              trips * std::ssize(body.AllNodes()) <= kMostUnrolledNodes && !RepeatsWeights(body),
+  const std::optional<Values> results = control_flow::Unroll(loop, b);
+  Require(results.has_value(),
           "it does more than append a bounded number of tensors of one shape to its sequence, and "
           "cannot be unrolled");
-
-  Values state = loop.inputs();
-  state.erase(state.begin(), state.begin() + 2);
-  std::vector<Values> scans(body.outputs().size() - 1 - state.size());
-  for (int64_t trip = 0; trip < trips; ++trip) {
-    Values arguments = {b.Cast(trip, DType::kInt64), b.Cast(Operand(true), DType::kBool)};
-    arguments.insert(arguments.end(), state.begin(), state.end());
-    const Values outputs = b.Inline(body, arguments);
-    std::copy_n(outputs.begin() + 1, state.size(), state.begin());
-    for (size_t i = 0; i < scans.size(); ++i) scans[i].push_back(outputs[1 + state.size() + i]);
-  }
-  for (const Values& items : scans) state.push_back(Stack(b, items, 0));
-  return state;
+  return *results;
 }
 
 Outcome HasElementOfIf(Node node, Builder& b) {

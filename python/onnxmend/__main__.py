@@ -21,6 +21,7 @@ def main() -> int:
     # Python would hold Ctrl-C back until the command has ended.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     _use_the_onnxruntime_package()
+    os.environ.setdefault("ONNXMEND_PYTHON", sys.executable)
     return _core.run_command([os.fsencode(argument) for argument in sys.argv])
 
 

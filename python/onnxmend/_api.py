@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Comparing(TypedDict, total=False):
     atol: float | None
     rtol: float | None
     seed: int
+    runtime: FilePath | None
 
 
 class FixOptions(Options, Comparing, total=False):
@@ -110,9 +112,9 @@ def _compare(
     ]
     atol, rtol, seed = how.get("atol"), how.get("rtol"), how.get("seed", 0)
     shapes = spell_shapes(input_shapes)
-    return read_verification(
-        *_core.compare(first, second, open_session, samples, atol, rtol, seed, shapes, repair)
-    )
+    runtime = None if (given := how.get("runtime")) is None else os.fspath(given)
+    settings = (atol, rtol, seed, shapes, repair, runtime, sys.executable)
+    return read_verification(*_core.compare(first, second, open_session, samples, *settings))
 
 
 @overload
@@ -133,12 +135,13 @@ def fix(model: AnyModel, output: FilePath | None = None, **options: Any) -> Resu
 
     `verify=True`, `inputs` or `expect` (the framework's outputs for `inputs`) compares the result
     with the original first, and raises VerificationError if they differ. If it cannot tell, it
-    warns, and the result's `verification` is false. `atol`, `rtol` and `seed` tune the
+    warns, and the result's `verification` is false. `runtime`, `atol`, `rtol` and `seed` tune the
     comparison as in `verify`. See Options for the rest.
     """
     how: Any = {key: options.pop(key) for key in Comparing.__annotations__ if key in options}
     expect, external_data = options.pop("expect", None), options.pop("external_data", None)
-    verifies = options.pop("verify", False) or how.get("inputs") is not None or expect is not None
+    asks = (how.get("inputs"), how.get("runtime"), expect)
+    verifies = options.pop("verify", False) or any(each is not None for each in asks)
     if not verifies and (tuning := [key for key, value in how.items() if value is not None]):
         raise ValueError(f"`{tuning[0]}` is for verifying; add `verify=True`")
     if external_data and output is None:
@@ -180,11 +183,13 @@ def verify(
     atol: float | None = None,
     rtol: float | None = None,
     seed: int = 0,
+    runtime: FilePath | None = None,
 ) -> Verification:
     """Whether `second` gives the outputs of `first` in the `onnxruntime` package.
 
     Without `inputs`, they are random by `seed`, at several sizes or at `input_shapes`. Floats agree
-    if |a - b| <= atol + rtol * |a|; the defaults follow the narrowest float in use.
+    if |a - b| <= atol + rtol * |a|; the defaults follow the narrowest float in use. With
+    `runtime`, such as "openvino" or an adapter's file, `second` must give them there too.
     """
-    how = Comparing(inputs=inputs, atol=atol, rtol=rtol, seed=seed)
+    how = Comparing(inputs=inputs, atol=atol, rtol=rtol, seed=seed, runtime=runtime)
     return _compare(load(first), load(second), how, input_shapes=input_shapes)

@@ -32,5 +32,7 @@ def compare(
     seed: int,
     input_shapes: list[str],
     repair: str | None,
+    runtime: str | None,
+    python: str,
 ) -> tuple[str, str]: ...
 def run_command(arguments: list[bytes], /) -> int: ...

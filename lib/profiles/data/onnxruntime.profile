@@ -104,6 +104,9 @@ ir-version 13
 release 1.25
 opsets 7-26
 
+release 1.26
+include onnxruntime-measured
+
 release 1.27
 type float8e8m0 works
 rule attention-softcap works

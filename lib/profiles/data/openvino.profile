@@ -84,13 +84,10 @@ confirmed no
 
 release 2026.5
 confirmed yes
-opsets 1-24
-operator Attention Col2Im DeformConv GroupNormalization LpPool MaxUnpool QLinearMatMul
-    QuantizeLinear RMSNormalization RotaryEmbedding STFT TensorScatter works
-operator DeformConv refused if rank!=4
 type float8e8m0 float4e2m1 works
 rule grid-sample-mode normalization-outputs training-mode refused-reduction recurrent-layout
     pad-axes blocked-dequantization allow-zero shared-output works
+include openvino-measured
 
 release 2026.6
 confirmed no

@@ -88,13 +88,14 @@ def _tests_about(subject: str, failed: Observation, passed: list[Observation]) -
     """Those that hold for the failure, the widest first."""
     entries = failed.features.get(subject, frozenset())
     good = {entry for seen in passed for entry in seen.features.get(subject, [])}
-    texts = sorted(e for e in entries if isinstance(e, str) and re.fullmatch(r"\w+", e))
+    texts = sorted(e for e in entries if isinstance(e, str) and re.fullmatch(r"[\w-]+", e))
     numbers = sorted(e for e in entries if not isinstance(e, str))
     is_input = bool(set(texts) & set(STATE_ORDER))
-    tests = [Test(subject, "=", (text,)) for text in texts]
+    tests = [Test(subject, "=", (text,)) for text in texts if text != "absent"]
     tests += _number_tests(subject, numbers, {e for e in good if not isinstance(e, str)}, is_input)
     # That it is there at all. Of an attribute, the value is the likelier cause.
     tests.insert(0 if is_input else len(tests), Test(subject, "!=", ("absent",)))
+    tests.append(Test(subject, "=", ("absent",)))
     return [test for test in tests if test.holds(failed.features)]
 
 
@@ -147,10 +148,6 @@ def _joined(a: Clause, b: Clause) -> Clause | None:
     return replace(a, tests=tuple(both if test == x else test for test in a.tests))
 
 
-def _is_empty(seen: Observation) -> bool:
-    return "empty" in seen.features["shapes"]
-
-
 def _distance(a: Observation, b: Observation) -> int:
     return sum(entries != a.features.get(subject) for subject, entries in b.features.items())
 
@@ -158,9 +155,10 @@ def _distance(a: Observation, b: Observation) -> int:
 def induce(seen: list[Observation]) -> list[Clause]:
     """Clauses that cover every failure."""
     versions = sorted({each.version for each in seen})
-    # That it takes one empty tensor may be luck.
-    if any(_is_empty(each) and not each.result.works for each in seen):
-        seen = [each for each in seen if not (_is_empty(each) and each.result.works)]
+    # If the plainest form fails on an empty tensor, that another takes one may be luck.
+    plainest = {each.features["shapes"]: each.result.works for each in reversed(seen)}
+    unsafe = {kinds for kinds, works in plainest.items() if len(kinds) > 1 and not works}
+    seen = [each for each in seen if not (each.result.works and each.features["shapes"] in unsafe)]
     clauses: list[Clause] = []
     failures = [each for each in seen if not each.result.works]
     for failed in sorted(failures, key=lambda each: -each.version):

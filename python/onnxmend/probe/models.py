@@ -55,7 +55,7 @@ class Choice:
     # Optional inputs at the end get an empty name, and are not left off.
     names_absent_inputs: bool = False
     is_dynamic: bool = False
-    # With a further sample, in which the first free size is 0.
+    # The first free size is 0: in a further sample, if the shapes are dynamic.
     may_be_empty: bool = False
 
 
@@ -315,9 +315,16 @@ def _build(
 
 def build(recipe: Recipe, signature: Signature, choice: Choice, ground: Ground) -> Probe | None:
     """None if this version of the operator, or the runtime as a whole, has no such form."""
-    probe = _build(recipe, signature, choice, ground, 0)
+    is_empty = choice.may_be_empty and not choice.is_dynamic
+    probe = _build(recipe, signature, choice, ground, None if is_empty else 0)
+    if probe and choice.may_be_empty:
+        features = probe.features
+        reduces_all = signature.op_type.startswith("Reduce") and "absent" in features["axes"]
+        is_along = reduces_all or "first" in features.get("along", [])
+        features["shapes"] |= {"empty-along" if is_along else "empty"}
     if not probe or not choice.is_dynamic:
-        return probe
+        inputs = probe.trial.samples[0].values() if probe and probe.trial.samples else []
+        return None if is_empty and all(array.size for array in inputs) else probe
     if not probe.trial.samples:
         return None
     # One model must serve each size, and the first input must be the one that changes.
@@ -330,5 +337,4 @@ def build(recipe: Recipe, signature: Signature, choice: Choice, ground: Ground) 
         if first[name].shape == other.trial.samples[0][name].shape:
             return None
         probe.trial.samples.extend(other.trial.samples)
-    probe.features["shapes"] |= {"empty"} if choice.may_be_empty else set()
     return probe

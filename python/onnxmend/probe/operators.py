@@ -1,7 +1,10 @@
 """Tries one operator: its plain form in each version, and then one change at a time."""
 
+import contextlib
 from collections.abc import Iterator
 from dataclasses import replace
+
+import onnx
 
 from .induction import Observation
 from .models import Choice, Ground, Probe, build, type_name
@@ -62,6 +65,7 @@ class Survey:
 
     def _changes(self, signature: Signature, plain: Choice) -> Iterator[Choice]:
         yield replace(plain, spelt=_with_defaults(signature))
+        yield replace(plain, types={v: "float16" for v, names in signature.types.items() if "float" in names})
         yield from self._variants(plain)
         yield from self._types_and_ranks(signature, plain)
         probe = self._build(signature, plain)
@@ -74,25 +78,40 @@ class Survey:
         yield from (replace(plain, variants=(*plain.variants, k)) for k in range(1, count))
 
     def _types_and_ranks(self, signature: Signature, plain: Choice) -> Iterator[Choice]:
-        yield from (replace(plain, rank=rank) for rank in self._recipe.ranks)
         probe = self._build(signature, plain)
         converts = "Cast" in signature.op_type or "uantize" in signature.op_type
-        for variable in probe.types if probe else []:
+        own = probe.types if probe else {}
+        for variable, now in own.items():
             for name in sorted(set(signature.types[variable]) - NOT_DRAWN):
-                if converts or name in EVERYDAY_TYPES:
-                    yield replace(plain, types=plain.types | {variable: name})
+                if not converts and name not in EVERYDAY_TYPES:
+                    continue
+                yield replace(plain, types=plain.types | {variable: name})
+                # A runtime may need variables to agree that the standard lets differ.
+                alike = [v for v in own if own[v] == now and name in signature.types[v]]
+                yield replace(plain, types=plain.types | dict.fromkeys(alike, name))
+        yield from (replace(plain, rank=rank) for rank in self._recipe.ranks)
 
     def _vary_arguments(self, signature: Signature, plain: Choice, in_full: bool) -> None:
         others = _with_defaults(signature) - plain.spelt
         if not self._try(signature, replace(plain, spelt=others), plain):
             for name in sorted(_with_defaults(signature)):
                 self._try(signature, replace(plain, spelt=plain.spelt ^ {name}), plain)
-        self._try(signature, replace(plain, names_absent_inputs=True), plain)
+        self._try(signature, replace(plain, may_be_empty=in_full), plain)
         toggled: set[str] = set()
+        counts: set[object] = set()
         for choice in self._variants(plain):
             probe = self._build(signature, choice)
-            if not probe or not self._try(signature, choice, plain):
+            if not probe:
                 continue
+            if not self._try(signature, choice, plain):
+                # It may fail only where the runtime can read a constant.
+                constants = [name for name, state in probe.supplied.items() if state == "literal"]
+                for name in constants if in_full else []:
+                    self._try(signature, _with_state(choice, name, "fed"), plain)
+                continue
+            if in_full and probe.features["operands"] not in counts:
+                self._try(signature, replace(choice, names_absent_inputs=True), choice)
+                counts.add(probe.features["operands"])
             if self._ground.has_dynamic_shapes and (in_full or choice == plain):
                 dynamic = replace(choice, is_dynamic=True)
                 if self._try(signature, dynamic, choice) and in_full:
@@ -119,6 +138,11 @@ class Survey:
     def _try(self, signature: Signature, choice: Choice, origin: Choice | None) -> bool:
         probe = self._build(signature, choice) if self._hangs < MOST_HANGS else None
         result = self._bench.ask(probe.trial) if probe else None
+        if probe and not result and origin and origin.types != choice.types:
+            # No oracle has this type, but a change of type cannot have made the model invalid.
+            with contextlib.suppress(onnx.shape_inference.InferenceError):
+                typed = onnx.shape_inference.infer_shapes(probe.trial.model, True, True)
+                result = self._bench.ask(replace(probe.trial, model=typed, needs_oracle=False))
         if not probe or not result:
             return False
         if not self._is_new(probe.trial):

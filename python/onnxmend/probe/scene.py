@@ -36,6 +36,8 @@ class Scene:
         functions = self.functions.replace("OPSET", str(opset))
         parsed = onnx.parser.parse_model(f"<ir_version: 8> probe {self.text} {functions}")
         model = make_model(parsed.graph, opset, ground)
+        # A runtime may read a model by what wrote it.
+        model.producer_name = "pytorch"
         model.functions.extend(parsed.functions)
         if functions:
             model.ir_version = max(model.ir_version, 8)

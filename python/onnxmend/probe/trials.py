@@ -99,13 +99,15 @@ def difference(got: list[Any], wanted: list[Any], slack: float, tolerance: float
             return "another shape"
         if a.dtype != b.dtype:
             return "another type"
+        if slack == np.inf:
+            continue
         if b.dtype.kind == "O":
             agrees = np.array_equal(a, b)
         else:
             is_float = "float" in b.dtype.name
             share = max(TOLERANCES[b.itemsize], tolerance) if is_float else 0
             agrees = np.allclose(a.astype(float), b.astype(float), share, share + slack, True)
-        if not agrees and slack != np.inf:
+        if not agrees:
             return "other values"
     return ""
 

@@ -98,9 +98,9 @@ RECIPES = [
     *contributed(
         "MultiHeadAttention",
         lambda s: [
-            Form(tokens(s), tokens(s), tokens(s), num_heads=2),
+            Form(data((s[0], s[1], 16)), tokens(s), tokens(s), num_heads=2),
             Form(bias=weight((48,))),
-            Form(attention_bias=data((s[0], 2, s[2], s[2]))),
+            Form(attention_bias=data((s[0], 2, s[1], s[2]))),
             Form(unidirectional=1),
             Form(scale=0.1),
         ],
@@ -141,7 +141,7 @@ RECIPES = [
         ],
     ),
     *contributed("GridSample", lambda s: [Form(data(s), data((s[0], 3, 3, 2), -1, 1))]),
-    *contributed("Trilu", lambda s: [Form(data(s)), Form(upper=0), Form(k=1)]),
+    *contributed("Trilu", lambda s: [Form(data(s), upper=1), Form(upper=0), Form(k=1)]),
     *contributed("Inverse", lambda s: [Form(fed([[2, 1], [1, 3]]))]),
     *contributed("CDist", lambda s: [Form(data((s[0], 3)), data((4, 3)), metric="euclidean")]),
     *contributed("ExpandDims", lambda s: [Form(data(s), 1)]),

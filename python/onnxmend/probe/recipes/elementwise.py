@@ -134,7 +134,7 @@ RECIPES = [
     *each("Pow", binary(lambda s: data(s, 0.5), 0.5), ANY_RANK),
     *each("Mod", binary(other_low=0.5, fmod=1), ANY_RANK),
     *each("Mod", binary(other_low=0.5), ANY_RANK, types={"T": "int64"}),
-    *each("BitShift", lambda s: [*binary(other_low=0, direction="RIGHT")(s), Form(direction="LEFT")]),
+    *each("BitShift", lambda s: [*binary(other_low=0, direction="RIGHT")(s), Form(direction="LEFT")], ANY_RANK),
     *each("GeGLU SwiGLU", lambda s: [Form(data(s), data(s))]),
     *each("Max Mean Min Sum", variadic, ANY_RANK),
     *each(

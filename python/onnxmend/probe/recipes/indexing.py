@@ -198,7 +198,7 @@ RECIPES = [
     *each(
         "ReverseSequence",
         lambda s: [
-            Form(data(fixed(s, 1)), fed([1, 2, 2, 1])),
+            Form(data(fixed(s, 0, 1)), fed([1, 2, 2, 1])),
             Form(data(fixed(s, 0)), fed([3, 1]), batch_axis=0, time_axis=1),
         ],
         (3, 2, 4),

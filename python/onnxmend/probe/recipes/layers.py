@@ -84,6 +84,7 @@ def matmul(s: Shape) -> list[Form]:
 def gemm(s: Shape) -> list[Form]:
     return [
         Form(data((s[0], 4)), weight((4, 3)), weight((3,))),
+        Form(B=data((4, 3)), C=None),
         *(Form(C=c) for c in (None, weight(()), weight((1,)), weight((1, 3)), data((s[0], 3)))),
         Form(C=data((s[0], 1))),
         Form(data((4, s[0])), transA=1),
@@ -125,6 +126,7 @@ def recurrent(gates: int, activations: list[str]) -> Forms:
             Form(outputs=3),
             Form(B=None),
             Form(direction="reverse"),
+            Form(*weights(2), direction="bidirectional", activations=None),
             Form(*weights(2), direction="bidirectional", activations=activations * 2),
             Form(initial_h=state),
             Form(initial_h=state, initial_c=state),

@@ -194,7 +194,7 @@ RECIPES = [
     ),
     *each(
         "Trilu",
-        lambda s: [Form(data(s)), Form(upper=0), Form(k=0), Form(k=1), Form(k=-1, upper=0)],
+        lambda s: [Form(data((*s[:-2], 6, 4))), Form(upper=0), Form(k=0), Form(k=1), Form(k=-1, upper=0)],
         (4, 2, 3, 5),
     ),
     *each("DepthToSpace", lambda s: [Form(data((s[0], 8, *s[2:])), blocksize=2), Form(mode="CRD")]),

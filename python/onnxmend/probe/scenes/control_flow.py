@@ -41,6 +41,14 @@ SCENES = [
                body = step (float[4] h, float[4] row) => (float[4] next, float[4] out)
                    { next = Add(h, row) out = Identity(next) }> }""",
     ),
+    Scene(
+        "operator Scan-8",
+        """(float[1, 3, 4] x, float[1, 4] start) => (y, rows) {
+           y, rows = Scan("", start, x) <num_scan_inputs = 1,
+               body = step (float[4] h, float[4] row) => (float[4] next, float[4] out)
+                   { next = Add(h, row) out = Identity(next) }> }""",
+        8,
+    ),
     sequence("SequenceAt SequenceConstruct", f"{PAIR} y = SequenceAt(s, at)"),
     sequence("ConcatFromSequence", f"{PAIR} y = ConcatFromSequence<axis = 0>(s)"),
     sequence("SequenceLength", f"{PAIR} y = SequenceLength(s)"),
@@ -83,7 +91,12 @@ SCENES = [
         "(float[n, 4] x) => (y) { y = ai.onnx.ml.Scaler<offset = [1.0], scale = [2.0]>(x) }",
     ),
     Scene(
-        "operator ai.onnx.preview::* ai.onnx.preview.training::*",
+        "operator ai.onnx.preview::FlexAttention",
+        "(float[1, 2, 3, 8] q, float[1, 2, 4, 8] k) => (y) { y = ai.onnx.preview.FlexAttention(q, k, k) }",
+        26,
+    ),
+    Scene(
+        "operator ai.onnx.preview.training::*",
         """(float r, int64 t, float[2] x, float[2] g, float[2] v) => (y, z) {
            y, z = ai.onnx.preview.training.Momentum<alpha = 0.9, beta = 0.1, mode = "standard",
                norm_coefficient = 0.0>(r, t, x, g, v) }""",
@@ -109,6 +122,32 @@ SCENES = [
             """<float[1, 1, 4] w = {1, 2, 0, -1}, float[1, 1, 4] r4 = {1, 0, 0, 1},
                 float[1, 1, 1] r = {0.5}, int64[3] sizes = {1, -1, 4}>""",
             "steps = Reshape(x, sizes)",
+        ),
+    ),
+    Scene(
+        "rule nested-if",
+        branches(
+            """total = ReduceMax<keepdims = 0>(x) d = Greater(total, zero)
+               p = If(d) <then_branch = c () => (u) { u = Abs(x) },
+                          else_branch = e () => (v) { v = Relu(x) }>""",
+            "q = Neg(x)",
+            "<float zero = {0}>",
+        ),
+    ),
+    Scene(
+        "rule counter-as-bound",
+        loop(
+            "one = Constant<value = int64[1] {1}>() r = Loop(three, yes, x)",
+            """on = Identity(go) start = Reshape(i, one) end = Add(start, one)
+               column = Slice(x, start, end, one) next = Add(h, column)""",
+        ),
+    ),
+    Scene(
+        "rule vector-counter",
+        loop(
+            "both = Concat<axis = 1>(x, x) r = Loop(three, yes, x)",
+            "on = Identity(go) column = Gather<axis = 1>(both, i) t = Transpose(h) "
+            "sum = Add(t, column) next = Transpose(sum)",
         ),
     ),
     Scene("rule returned-state", loop("y = Loop(three, yes, x)", COUNTED)),

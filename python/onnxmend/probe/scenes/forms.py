@@ -19,6 +19,20 @@ SCENES = [
     einsum("rule einsum-equation; trait einsum-without-diagonals", "ij,jk->ik", "1, 4"),
     einsum("rule einsum-equation", "IJ,JK->IK"),
     Scene(
+        "operator AveragePool if count_include_pad=absent and pads>0",
+        """(float[1, 1, 4, 4] x) => (y) {
+           y = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(x) }""",
+    ),
+    Scene(
+        "operator Add Div Mul Sub if type=double and rank<3 and broadcast=first",
+        "(double[4, 1] a, double[4] b) => (y) { y = Mul(a, b) }",
+    ),
+    Scene(
+        "rule empty-half-output",
+        """(float16[n, 4] x) => (y) { y = Neg(x) }""",
+        samples=[{"n": 2}, {"n": 0}],
+    ),
+    Scene(
         "rule resize-outer-axes",
         """(float[2, 2, 3, 3] x) => (y) <float[4] scales = {2, 2, 1, 1}> {
            y = Resize<mode = "linear">(x, "", scales) }""",

@@ -1,0 +1,9 @@
+# OpenCV's `dnn` module, on the CPU.
+format 1
+runtime opencv cv2 opencv-dnn
+covers 5.1
+
+include opencv-measured
+
+source measured in OpenCV 5.1, on a whole encoder
+rule fused-half-normalization refused "fastNorm: scale must match input type"
