@@ -35,7 +35,8 @@ void AddModel(CLI::App& command, Request& request) {
       ->required();
   command
       .add_option("-t,--target", request.target,
-                  "onnxruntime (the default), tensorrt, tensorrt-rtx, openvino or opencv, each with an optional -X.Y; or a profile's file")
+                  "onnxruntime (the default), tensorrt, tensorrt-rtx, openvino or opencv, each "
+                  "with an optional -X.Y; or a profile's file")
       ->type_name("TARGET");
   AddPlugins(command, request);
 }
@@ -118,8 +119,9 @@ void AddSampleOptions(CLI::App& command, VerifyRequest& verify) {
       ->type_name("PATH")
       ->allow_extra_args(false);
   command
-      .add_option("--runtime", verify.runtime,
-                  "Verify in this runtime too: openvino, opencv, tensorrt-rtx, or an adapter's Python file")
+      .add_option(
+          "--runtime", verify.runtime,
+          "Verify in this runtime too: openvino, opencv, tensorrt-rtx, or an adapter's Python file")
       ->type_name("NAME");
   command.add_option("--atol", verify.options.atol, "Absolute tolerance; 1e-4 for float");
   command.add_option("--rtol", verify.options.rtol, "Relative tolerance; 1e-3 for float");

@@ -18,7 +18,9 @@ struct VerifyRequest {
   std::string runtime;
   VerifyOptions options;
 
-  bool is_asked_for() const { return wanted || !runtime.empty() || !inputs.empty() || !expected.empty(); }
+  bool is_asked_for() const {
+    return wanted || !runtime.empty() || !inputs.empty() || !expected.empty();
+  }
 };
 
 // All that verifying needs. It is gathered before a repair, so that what is missing shows at once.

@@ -79,7 +79,7 @@ Texts CheckModel(const Model& model, std::string_view options) {
 Texts Compare(const Model& first, const Model& second, nb::object open, const nb::list& samples,
               std::optional<double> atol, std::optional<double> rtol, uint64_t seed,
               std::vector<std::string> input_shapes, const std::optional<std::string>& repair,
- const std::optional<std::string>& runtime, const std::string& python) {
+              const std::optional<std::string>& runtime, const std::string& python) {
   VerifyOptions options{atol, rtol, {}, seed, std::move(input_shapes)};
   for (nb::handle sample : samples) {
     const Sample given = {fmt::format("sample {}", options.samples.size()), ToInputs(sample[0]),
@@ -130,7 +130,8 @@ void Define(nb::module_& module) {
       .def("check", CheckModel, WithoutGil());
   module.def("compare", Compare, nb::arg("first"), nb::arg("second"), nb::arg("open"),
              nb::arg("samples"), nb::arg("atol").none(), nb::arg("rtol").none(), nb::arg("seed"),
-             nb::arg("input_shapes"), nb::arg("repair").none(), nb::arg("runtime").none(), nb::arg("python"));
+             nb::arg("input_shapes"), nb::arg("repair").none(), nb::arg("runtime").none(),
+             nb::arg("python"));
   module.def("run_command", RunCommand);
 }
 

@@ -129,7 +129,9 @@ def measure(folder: Path, verdicts: Verdicts, args: argparse.Namespace) -> Count
         flags = [*case.settings.get("flags", []), *args.flag]
         after = blockers([args.onnxmend, "fix", case.model, "-o", repaired, *target, *flags])
         before = blockers([args.onnxmend, "check", case.model, "--passes=none", *target])
-        states = [verdicts.of(case, m if m.exists() else case.model) for m in (case.model, repaired)]
+        states = [
+            verdicts.of(case, m if m.exists() else case.model) for m in (case.model, repaired)
+        ]
     for stage, found, verdict in zip(("before", "after"), (before, after), states, strict=True):
         counts[f"{stage}: right"] += verdict[0] == "right"
         complaint = disagreement(found, verdict)
@@ -138,7 +140,9 @@ def measure(folder: Path, verdicts: Verdicts, args: argparse.Namespace) -> Count
             counts[f"{stage}: wrong, with no blocker"] += 1
             complaint = f"DIFFERS {verdict[1]}"
         if stage == "after" and found and args.blocked and not complaint:
-            complaint = f"BLOCKED {found[0]['rule']}: {found[0].get('detail')} [{' '.join(verdict)}]"
+            complaint = (
+                f"BLOCKED {found[0]['rule']}: {found[0].get('detail')} [{' '.join(verdict)}]"
+            )
         if complaint:
             print(f"{stage} {folder.name} {complaint}\n", end="")
     if states[0][0] == "right" and states[1][0] != "right":

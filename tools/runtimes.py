@@ -38,7 +38,9 @@ def judge_cases(runtime: str, is_sample: bool) -> list[bool]:
 
 def measure_agreement(runtime: str) -> bool:
     """On the tests of the environment's own ONNX, since PyPI's no longer holds them."""
-    tests = next(Path(os.environ["CONDA_PREFIX"]).glob("lib/*/site-packages/onnx/backend/test/data"))
+    tests = next(
+        Path(os.environ["CONDA_PREFIX"]).glob("lib/*/site-packages/onnx/backend/test/data")
+    )
     line = [sys.executable, "tools/agreement.py", runtime, tests, "--onnxmend", COMMAND]
     return subprocess.run(list(map(str, line))).returncode == 0
 

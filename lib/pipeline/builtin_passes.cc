@@ -21,10 +21,10 @@ Registry BuiltinPasses() {
   add(kLower, {InsertCasts, LowerForeign});
   add(kSimplify, {RemoveDeadCode, FoldConstants, RemoveNoOps, MergeDuplicates, RemoveSequences,
                   UnifyIfBranches});
-  add(kLegalize,
-      {AdaptForms, DecomposeOperators, RewriteScatters, FoldShapeTensors, FixLiteralInputs, LegalizePools,
-       NormalizeRoiAlign, SpellOutDefaults, MeetRestrictions, FlattenControlFlow, AvoidOptimizerFaults, WidenUint8,
-       LowerRanks, ComputeInFloat32, SupplyKernels, RetreatOpset});
+  add(kLegalize, {AdaptForms, DecomposeOperators, RewriteScatters, FoldShapeTensors,
+                  FixLiteralInputs, LegalizePools, NormalizeRoiAlign, SpellOutDefaults,
+                  MeetRestrictions, FlattenControlFlow, AvoidOptimizerFaults, WidenUint8,
+                  LowerRanks, ComputeInFloat32, SupplyKernels, RetreatOpset});
   // Last, so that the repairs meet the forms that exporters write.
   add(kOptimize, {SimplifySizes, ShortenChains, FuseLayers, FoldWeights, AnnotateShapes});
   return registry;

@@ -144,8 +144,7 @@ void AddTypes(const Claim& claim, TypeFacts& types) {
   for (const std::string_view name : claim.names) {
     if (name == "*") types.fill(claim.fact);
     if (name != "*" && TypesNamed(name).empty()) FailWithNearest("element type", name, known);
-    for (const DType dtype : TypesNamed(name))
-      types.at(static_cast<size_t>(dtype)) = claim.fact;
+    for (const DType dtype : TypesNamed(name)) types.at(static_cast<size_t>(dtype)) = claim.fact;
   }
 }
 

@@ -78,7 +78,8 @@ struct Profile {
   void VisitLines(std::string_view key, const Schema* schema,
                   absl::FunctionRef<bool(const OperatorFact&)> goes_on) const;
   // Those that say that the node does not work. `types` and `version` stand in for its own.
-  std::vector<const Fact*> Against(Node node, const TypeBinding* types = nullptr, const Schema* version = nullptr) const;
+  std::vector<const Fact*> Against(Node node, const TypeBinding* types = nullptr,
+                                   const Schema* version = nullptr) const;
 };
 
 // Its text begins with the file and the line.

@@ -55,8 +55,9 @@ Entries KindsOfShape(Node node, const Schema& schema) {
   for (int axis = 0; axis < rank; ++axis) {
     if (!MayVanish((*node.input(0).shape())[axis])) continue;
     const std::vector<double> axes = AxesOf(node, schema);
-    const bool is_along = std::ranges::count(axes, axis) + std::ranges::count(axes, axis - rank) > 0 ||
-                          (axes.empty() && schema.op_type.starts_with("Reduce"));
+    const bool is_along =
+        std::ranges::count(axes, axis) + std::ranges::count(axes, axis - rank) > 0 ||
+        (axes.empty() && schema.op_type.starts_with("Reduce"));
     kinds.words.emplace_back(is_along ? "empty-along" : "empty");
   }
   return kinds;
@@ -116,7 +117,8 @@ Entries EntriesOf(Node node, const Schema& schema, std::string_view subject, boo
     return OfRank(node.input(InputNamed(schema, subject)));
   }
   const int input = InputNamed(schema, subject);
-  return input < 0 ? OfAttribute(node, schema, subject) : OfInput(node.input(input), subject, wants_numbers);
+  return input < 0 ? OfAttribute(node, schema, subject)
+                   : OfInput(node.input(input), subject, wants_numbers);
 }
 
 std::optional<bool> IsAbsent(Node node, const Schema& schema, std::string_view subject) {
@@ -139,7 +141,8 @@ bool CanBe(const Schema& schema, std::string_view subject, const std::vector<std
   if (InputNamed(schema, subject) >= 0)
     return are_numbers || AreAmong(words, "absent literal folded computed data");
   const Schema::AttributeSpec* spec = schema.FindAttribute(subject);
-  return spec && (are_numbers || AreAmong(words, "absent") || spec->data_index == Attribute::Data(std::string()).index() ||
+  return spec && (are_numbers || AreAmong(words, "absent") ||
+                  spec->data_index == Attribute::Data(std::string()).index() ||
                   spec->data_index == Attribute::Data(std::vector<std::string>()).index());
 }
 

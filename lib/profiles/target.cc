@@ -11,7 +11,8 @@ const Fact* Profile::OfRule(std::string_view id) const {
   return found == rules.end() ? nullptr : found->second.get();
 }
 
-std::vector<const Fact*> Profile::Against(Node node, const TypeBinding* types, const Schema* version) const {
+std::vector<const Fact*> Profile::Against(Node node, const TypeBinding* types,
+                                          const Schema* version) const {
   std::vector<const Fact*> facts;
   VisitLines(OperatorKey(node), version ? version : node.schema(), [&](const OperatorFact& line) {
     const Fact& fact = *line.fact;

@@ -177,7 +177,11 @@ Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Ope
   Require(impl.failure.empty(), "it would need a {} that cannot run: {}", op_type, impl.failure);
 
   Values results = node.outputs();
-  if (std::ranges::all_of(results, [](Value result) { return result.constant().has_value(); })) {
+  auto is_folded = [&](Value result) {
+    return result.constant() && !(op_type == "Slice" && result.constant()->size() == 0 &&
+                                  target().Minds(rules::kEmptyConstant));
+  };
+  if (std::ranges::all_of(results, is_folded)) {
     for (Value& result : results) result = Constant(*result.constant());
     node.Erase();
   }

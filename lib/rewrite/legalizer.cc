@@ -109,14 +109,16 @@ Patterns Legalizer::Guarded(Patterns patterns) const {
   for (Pattern& pattern : patterns) {
     // Only a pattern for certain operators edits in place.
     const bool may_edit = !pattern.op_types.empty();
-    pattern.rewrite = [this, may_edit, rewrite = std::move(pattern.rewrite)](Node node, Builder& b) -> Outcome {
+    pattern.rewrite = [this, may_edit, rewrite = std::move(pattern.rewrite)](
+                          Node node, Builder& b) -> Outcome {
       auto is_illegal = [&](Node made) {
         return std::ranges::any_of(legality_.Violations(made), [](const Violation& violation) {
           return violation.severity != Severity::kWarning;
         });
       };
       const size_t first = b.patch().model().nodes.size();
-      const std::optional<Snapshot> before = may_edit ? std::optional(Snapshot(node)) : std::nullopt;
+      const std::optional<Snapshot> before =
+          may_edit ? std::optional(Snapshot(node)) : std::nullopt;
       Outcome outcome = rewrite(node, b);
       if (outcome.kind == Outcome::Kind::kUpdated && before && is_illegal(node))
         return before->Restore(), NoMatch();

@@ -45,7 +45,10 @@ Facts FromConstant(const Tensor& tensor) {
 }
 
 Dim UnknownSize(DimPool& pool, const ValueImpl& value, int64_t axis, std::optional<Dim> at_most) {
-  SymbolSpec spec{.owner = value.id, .slot = static_cast<int>(axis), .depth = value.graph->depth, .from_data = value.sizes_from_data};
+  SymbolSpec spec{.owner = value.id,
+                  .slot = static_cast<int>(axis),
+                  .depth = value.graph->depth,
+                  .from_data = value.sizes_from_data};
   if (at_most) spec.range.high = std::clamp<int64_t>(UpperBound(*at_most), 0, kLargestSize);
   if (at_most && at_most->expr()) spec.at_most = at_most;
   return pool.Symbol(spec);

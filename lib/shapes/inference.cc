@@ -30,8 +30,11 @@ constexpr int kFirstElementSlot = -3;
 void NameUnknowns(Facts& facts, const ValueImpl& value) {
   DimPool& pool = AnalysisOf(*value.graph->model).pool;
   auto symbol = [&](int slot, Interval range) {
-    return pool.Symbol(
-        {.owner = value.id, .slot = slot, .range = range, .depth = value.graph->depth, .from_data = value.elements_from_data});
+    return pool.Symbol({.owner = value.id,
+                        .slot = slot,
+                        .range = range,
+                        .depth = value.graph->depth,
+                        .from_data = value.elements_from_data});
   };
   if (facts.shape && facts.shape->size() > kMaxRank) {
     facts.shape.reset();

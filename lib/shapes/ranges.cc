@@ -27,8 +27,9 @@ NumberRange Hull(NumberRange a, NumberRange b) {
 
 NumberRange Times(NumberRange a, NumberRange b) {
   auto product = [](double x, double y) { return x == 0 || y == 0 ? 0 : x * y; };
-  const auto [low, high] = std::minmax({product(a.lowest, b.lowest), product(a.lowest, b.highest),
-                                        product(a.highest, b.lowest), product(a.highest, b.highest)});
+  const auto [low, high] =
+      std::minmax({product(a.lowest, b.lowest), product(a.lowest, b.highest),
+                   product(a.highest, b.lowest), product(a.highest, b.highest)});
   return {low, high};
 }
 
@@ -77,10 +78,11 @@ class Tracer {
     };
     if (is_among({"NonZero", "ArgMax", "ArgMin", "NonMaxSuppression"}) ||
         (node.Is("TopK") && x.index() == 1))
-      return Below(first.rank() && !node.Is("NonMaxSuppression") ? Product(*first.shape()) : INT32_MAX);
+      return Below(first.rank() && !node.Is("NonMaxSuppression") ? Product(*first.shape())
+                                                                 : INT32_MAX);
     if (HasTrait(node, OpTrait::kView) ||
-        is_among({"Expand", "Gather", "GatherElements", "GatherND", "Slice", "Split", "Tile", "TopK",
-                  "Transpose"}))
+        is_among({"Expand", "Gather", "GatherElements", "GatherND", "Slice", "Split", "Tile",
+                  "TopK", "Transpose"}))
       return Of(first);
     if (is_among({"Sigmoid", "Softmax", "HardSigmoid"})) return {0, 1};
     if (node.Is("Concat")) return HullOf(node, 0, node.num_inputs() - 1);
@@ -89,7 +91,8 @@ class Tracer {
       return {Of(first).lowest, std::max(Of(first).lowest, Of(node.input(1)).highest)};
     if (node.Is("Cast")) {
       const NumberRange from = Of(first);
-      if (x.dtype() == DType::kBool || (IsFloat(x.dtype()) && BitWidth(x.dtype()) < 32)) return kAnyNumber;
+      if (x.dtype() == DType::kBool || (IsFloat(x.dtype()) && BitWidth(x.dtype()) < 32))
+        return kAnyNumber;
       return {std::floor(from.lowest - (IsFloat(x.dtype()) ? std::abs(from.lowest) * 1e-6 : 0)),
               std::ceil(from.highest + (IsFloat(x.dtype()) ? std::abs(from.highest) * 1e-6 : 0))};
     }
@@ -101,7 +104,8 @@ class Tracer {
       return {std::min(std::max(from.lowest, low.lowest), high.lowest),
               std::min(std::max(from.highest, low.highest), high.highest)};
     }
-    return node.num_inputs() == 2 && HasTrait(node, OpTrait::kElementwise) ? OfPair(node) : kAnyNumber;
+    return node.num_inputs() == 2 && HasTrait(node, OpTrait::kElementwise) ? OfPair(node)
+                                                                           : kAnyNumber;
   }
 
   NumberRange OfPair(Node node) {
@@ -110,7 +114,8 @@ class Tracer {
     if (node.Is("Max")) return {std::max(a.lowest, b.lowest), std::max(a.highest, b.highest)};
     if (node.Is("Min")) return {std::min(a.lowest, b.lowest), std::min(a.highest, b.highest)};
     if (!IsInteger(node.output().dtype()))
-      return node.Is("Mul") && a.lowest >= 0 && b.lowest >= 0 ? NumberRange{0, INFINITY} : kAnyNumber;
+      return node.Is("Mul") && a.lowest >= 0 && b.lowest >= 0 ? NumberRange{0, INFINITY}
+                                                              : kAnyNumber;
     if (node.Is("Add")) return {a.lowest + b.lowest, a.highest + b.highest};
     if (node.Is("Sub")) return {a.lowest - b.highest, a.highest - b.lowest};
     if (node.Is("Mul")) return Times(a, b);

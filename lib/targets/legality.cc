@@ -48,8 +48,9 @@ absl::Status CheckRuleNames(const Target& target, const RuleDefs& added) {
 }
 
 Legality::Legality(const Model& model, const Options& options, const RuleDefs& added)
-    : context_{model, options, options.target, [this](Value value) { return DecidesSize(value); },
- [this](Value value, const std::string& op_type) { return DescendsFrom(value, op_type); }},
+    : context_{
+          model, options, options.target, [this](Value value) { return DecidesSize(value); },
+          [this](Value value, const std::string& op_type) { return DescendsFrom(value, op_type); }},
       rules_(RulesOf(options.target, added)) {
   for (const TargetsRule& rule : rules_) {
     by_id_[rule.definition->id] = &rule;
@@ -108,7 +109,8 @@ bool Legality::DescendsFrom(Value value, const std::string& op_type) const {
   auto is_found = [&](Value each) { return found.contains(each); };
   for (Node node : is_new ? context_.model.graph().AllNodes() : std::vector<Node>()) {
     bool descends = node.Is(op_type) || std::ranges::any_of(node.inputs(), is_found);
-    for (Graph subgraph : node.subgraphs()) descends |= std::ranges::any_of(subgraph.outputs(), is_found);
+    for (Graph subgraph : node.subgraphs())
+      descends |= std::ranges::any_of(subgraph.outputs(), is_found);
     for (Value output : descends ? node.outputs() : std::vector<Value>()) {
       if (output) found.insert(output);
     }

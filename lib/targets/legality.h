@@ -47,9 +47,9 @@ class Legality {
 
   // After the model has changed.
   void Forget() {
- shape_tensors_.reset();
- descendants_.clear();
- }
+    shape_tensors_.reset();
+    descendants_.clear();
+  }
 
  private:
   bool DecidesSize(Value value) const;

@@ -103,11 +103,13 @@ Detail ReturnsState(Node loop) {
 
 Detail ReadsCounter(Node node) {
   auto is_counter = [](Value x) {
-    return x.is_input() && x.graph().parent().Is("Loop") && x == x.graph().inputs().front() && x.rank() == 0;
+    return x.is_input() && x.graph().parent().Is("Loop") && x == x.graph().inputs().front() &&
+           x.rank() == 0;
   };
   const bool makes_scalar = node.Is("ReduceMax") && node.GetInt("keepdims", 1) == 0;
-  return DetailIf(node.graph().parent() && !makes_scalar && std::ranges::any_of(node.inputs(), is_counter),
-                  "it would get the Loop's counter as a vector, not as a scalar");
+  return DetailIf(
+      node.graph().parent() && !makes_scalar && std::ranges::any_of(node.inputs(), is_counter),
+      "it would get the Loop's counter as a vector, not as a scalar");
 }
 
 Detail Nested(Node node) {
@@ -125,9 +127,18 @@ Detail BoundVaries(Node slice) {
                   "its bounds change from trip to trip");
 }
 
+// Inference finds the shapes, and `fix` writes them.
+Detail UntypedBody(Node scan) {
+  const std::vector<Value> inputs = scan.GetGraph("body").inputs();
+  return DetailIf(
+      std::ranges::any_of(inputs, [](Value input) { return !input.declared_type().shape; }),
+      "its body does not declare the shapes of its inputs");
+}
+
 Detail StateInBranch(Node layer) {
   const bool is_read = layer.output(1).use_count() > 0 || layer.output(2).use_count() > 0;
-  return DetailIf(is_read && layer.graph().parent().Is("If"), "its last state is read inside an If");
+  return DetailIf(is_read && layer.graph().parent().Is("If"),
+                  "its last state is read inside an If");
 }
 
 Detail UncountedScan(Node node) {
@@ -161,10 +172,17 @@ RuleDefs ControlFlowRules() {
        {"If"},
        SharesOutputNames},
       {rules::kReturnedState, "Loop whose result is returned as it is", {"Loop"}, ReturnsState},
-      {rules::kStateInBranch, "recurrent layer whose last state a branch reads", {"GRU", "LSTM", "RNN"}, StateInBranch},
+      {rules::kStateInBranch,
+       "recurrent layer whose last state a branch reads",
+       {"GRU", "LSTM", "RNN"},
+       StateInBranch},
       {rules::kVectorCounter, "node that reads a Loop's counter", {}, ReadsCounter},
+      {"untyped-body", "Scan whose body has inputs without a shape", {"Scan"}, UntypedBody},
       {rules::kNestedIf, "If inside an If", {"If"}, Nested},
-      {rules::kCounterAsBound, "Slice whose bounds follow a Loop's counter", {"Slice"}, BoundVaries},
+      {rules::kCounterAsBound,
+       "Slice whose bounds follow a Loop's counter",
+       {"Slice"},
+       BoundVaries},
       {rules::kGrowingLoop, "Loop whose carried value changes shape", {"Loop"}, ChangingShape},
       {rules::kDynamicScan, "Loop that stacks results and may stop early", {"Loop"}, MayStopEarly},
       {rules::kUncountedScan,

@@ -44,6 +44,17 @@ Detail DynamicInput(const RuleContext& context) {
   return std::nullopt;
 }
 
+// Elsewhere the mistake does no harm.
+Detail PassesEmptyConstant(Node node) {
+  auto is_empty = [](Value x) { return x.constant() && x.constant()->size() == 0; };
+  if (!node.Is("Loop"))
+    return DetailIf(node.output().is_output() && is_empty(node.output()),
+                    "it would come back as a scalar");
+  return DetailIf(
+      std::ranges::any_of(node.inputs(), [&](Value x) { return x.is_literal() && is_empty(x); }),
+      "it starts from one, which would be read as a scalar");
+}
+
 Detail PadsSomeAxes(Node node) {
   return DetailIf(static_cast<bool>(node.input(3)), "its axes are ignored");
 }
@@ -126,6 +137,10 @@ RuleDefs FormRules() {
       {rules::kDynamicRank, "result whose rank is not known in advance", reshaping, DynamicRank},
       {"rankless-input", "input without a rank", {}, RanklessInput},
       {"dynamic-input", "input whose shape is not static", {}, DynamicInput},
+      {rules::kEmptyConstant,
+       "empty constant that is returned or carried",
+       {"Constant", "Identity", "Loop"},
+       PassesEmptyConstant},
       {rules::kPadAxes, "Pad with axes", {"Pad"}, PadsSomeAxes},
       {rules::kPeepholes, "LSTM with peepholes", {"LSTM"}, Peepholes},
       {rules::kResizeExcludeOutside,

@@ -105,7 +105,8 @@ Detail TransposedTimesVector(Node matmul) {
 
 Detail BiasWithUnitAxes(Node add) {
   Value bias;
-  if (!Match(add, m::Op("Add", m::Op("MatMul", m::Any(), m::Constant()), m::Capture(bias, m::Constant()))))
+  if (!Match(add, m::Op("Add", m::Op("MatMul", m::Any(), m::Constant()),
+                        m::Capture(bias, m::Constant()))))
     return std::nullopt;
   const Ints& sizes = bias.constant()->shape();
   return DetailIf(sizes.size() > 2 && bias.constant()->size() == sizes.back(),
@@ -114,9 +115,15 @@ Detail BiasWithUnitAxes(Node add) {
 
 Detail TanhGelu(Node mul) {
   const m::Matcher cubic = m::Op("Add", m::Any(), m::Op("Mul", m::Any(), m::Op("Mul")));
-  const m::Matcher gate = m::Op("Add", m::Number(1), m::Op("Tanh", m::Op("Mul", m::Constant(), cubic)));
+  const m::Matcher gate =
+      m::Op("Add", m::Number(1), m::Op("Tanh", m::Op("Mul", m::Constant(), cubic)));
   return DetailIf(Match(mul, m::Op("Mul", m::Any(), m::OneUse(m::Op("Mul", m::Any(), gate)))),
                   "the optimizer crashes as it matches this form of Gelu");
+}
+
+Detail TestsSharedValue(Node node) {
+  return DetailIf(node.input(0).use_count() > 1,
+                  "fused with its neighbours, it overwrites its input");
 }
 
 Detail DividesForElu(Node div) {
@@ -133,8 +140,11 @@ Detail AddsForLogarithm(Node add) {
 }
 
 Detail ResizesAfterRecurrence(Node resize, const RuleContext& context) {
-  auto follows = [&](const char* op_type) { return context.descends_from(resize.input(0), op_type); };
-  return DetailIf(!resize.input(0).static_shape() && std::ranges::any_of(std::array{"GRU", "LSTM", "RNN"}, follows),
+  auto follows = [&](const char* op_type) {
+    return context.descends_from(resize.input(0), op_type);
+  };
+  return DetailIf(!resize.input(0).static_shape() &&
+                      std::ranges::any_of(std::array{"GRU", "LSTM", "RNN"}, follows),
                   "the compiler fails on a Resize of a free length after a recurrent layer");
 }
 
@@ -160,11 +170,21 @@ RuleDefs OptimizerRules() {
        "float16 normalization whose Cast the optimizer drops",
        {"Div"},
        NormalizationAfterCast},
-      {rules::kFusedBias, "MatMul and a bias that the optimizer fails on", {"Add"}, BiasWithUnitAxes},
+      {rules::kFusedBias,
+       "MatMul and a bias that the optimizer fails on",
+       {"Add"},
+       BiasWithUnitAxes},
       {rules::kFusedTanhGelu, "Gelu by Tanh that the optimizer fails on", {"Mul"}, TanhGelu},
-      {rules::kResizeAfterRecurrence, "Resize after a recurrent layer", {"Resize"}, ResizesAfterRecurrence},
+      {rules::kResizeAfterRecurrence,
+       "Resize after a recurrent layer",
+       {"Resize"},
+       ResizesAfterRecurrence},
       {rules::kFusedCelu, "Div, Elu and Mul that the optimizer fails on", {"Div"}, DividesForElu},
-      {rules::kFusedSoftplus, "Add that the optimizer fuses into a Softplus", {"Add"}, AddsForLogarithm},
+      {rules::kFusedSoftplus,
+       "Add that the optimizer fuses into a Softplus",
+       {"Add"},
+       AddsForLogarithm},
+      {rules::kFusedIsNaN, "IsNaN of a value that is read again", {"IsNaN"}, TestsSharedValue},
       {rules::kFusedReluClip,
        "Relu and Clip that the optimizer fails on",
        {"Clip"},

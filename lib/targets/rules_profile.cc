@@ -32,7 +32,8 @@ std::pair<Objection, std::string> Explain(const Fact& fact, Node node, const Tar
 template <Objection kWanted>
 Detail Objected(Node node, const RuleContext& context) {
   const Target& target = context.target;
-  if (!node.schema() && (!target.Supports(OperatorKey(node)) || context.options.Keeps(node))) return std::nullopt;
+  if (!node.schema() && (!target.Supports(OperatorKey(node)) || context.options.Keeps(node)))
+    return std::nullopt;
   for (const Fact* fact : target.profile().Against(node)) {
     const auto [objection, detail] = Explain(*fact, node, target);
     if (objection != kWanted) continue;

@@ -68,6 +68,40 @@ Detail ExceedsShapeTensors(Node node, const RuleContext& context) {
   return std::nullopt;
 }
 
+Detail SelectsInMatrix(Node where, const RuleContext& context) {
+  return DetailIf(where.output().rank() > 1 && where.output().static_shape() &&
+                      !where.output().constant() && context.decides_size(where.output()) &&
+                      where.output().facts().elements,
+                  "it selects among sizes along more than one axis");
+}
+
+// Past a reduction or a layer, a runtime no longer takes the value for a list of sizes.
+bool LeadsToSize(Value value, const RuleContext& context, int& budget) {
+  return --budget > 0 && context.decides_size(value) &&
+         std::ranges::any_of(value.uses(), [&](Use use) {
+           const Node node = use.node;
+           const Schema* schema = node.schema();
+           if (schema && std::ranges::count(schema->definition->size_inputs, use.index) > 0)
+             return true;
+           const bool passes_on = HasTrait(node, OpTrait::kElementwise) ||
+                                  HasTrait(node, OpTrait::kView) || node.Is("Gather") ||
+                                  node.Is("Concat");
+           return passes_on && LeadsToSize(node.output(), context, budget);
+         });
+}
+
+Detail FloatSizeInput(const RuleContext& context) {
+  for (Value input : context.model.graph().inputs()) {
+    int budget = 256;
+    if (IsFloat(input.dtype()) && !input.initializer() && input.rank() <= 1 &&
+        LeadsToSize(input, context, budget))
+      return fmt::format(
+          "'{}' decides a size; make it an integer or a constant in the source model",
+          input.name());
+  }
+  return std::nullopt;
+}
+
 Detail ScattersByData(Node node) {
   const std::optional<Shape>& shape = node.input(1).shape();
   return DetailIf(shape && !std::ranges::all_of(*shape, &Dim::follows_from_input_shapes),
@@ -87,6 +121,8 @@ RuleDefs SizeRules() {
        "list of sizes whose length is dynamic",
        {"ConstantOfShape", "Expand", "Reshape", "Tile"},
        SizesOfDynamicLength},
+      {rules::kShapeTensorRank, "Where on a table of sizes", {"Where"}, SelectsInMatrix},
+      {"float-size-input", "float input that decides a size", {}, FloatSizeInput},
       {"maybe-shape-tensor",
        "size computed in a way that is not known to be allowed",
        {},

@@ -25,7 +25,8 @@ namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
 std::string NumPyName(DType dtype) {
-  if (dtype == DType::kFloat32 || dtype == DType::kFloat64) return fmt::format("float{}", BitWidth(dtype));
+  if (dtype == DType::kFloat32 || dtype == DType::kFloat64)
+    return fmt::format("float{}", BitWidth(dtype));
   return absl::StrReplaceAll(std::string(Name(dtype)), {{"float8e", "float8_e"}});
 }
 
@@ -44,7 +45,8 @@ class Setup {
     const bool is_builtin = files.contains(stem) && stem != "_serve";
     if (!is_builtin && !fs::is_regular_file(adapter)) {
       throw std::invalid_argument(fmt::format(
-          "there is no adapter '{}'; give openvino, opencv, tensorrt-rtx or a Python file", adapter));
+          "there is no adapter '{}'; give openvino, opencv, tensorrt-rtx or a Python file",
+          adapter));
     }
     auto written = [&](const std::string& name) {
       const fs::path path = folder_.path() / ("adapter_" + name + ".py");
@@ -65,7 +67,8 @@ class Setup {
 
 class Server {
  public:
-  Server(std::shared_ptr<const Setup> setup, fs::path model) : setup_(std::move(setup)), model_(std::move(model)) {}
+  Server(std::shared_ptr<const Setup> setup, fs::path model)
+      : setup_(std::move(setup)), model_(std::move(model)) {}
 
   // Without a model, it only reads the adapter.
   absl::Status Start() {
@@ -108,7 +111,8 @@ class Server {
     const Channel channel = process_->channel();
     channel.Send({reinterpret_cast<const char*>(&size), sizeof(size)});
     channel.Send(text);
-    for (const auto& [name, tensor] : inputs) channel.Send(tensor.dtype() == DType::kString ? "" : tensor.bytes());
+    for (const auto& [name, tensor] : inputs)
+      channel.Send(tensor.dtype() == DType::kString ? "" : tensor.bytes());
   }
 
   absl::StatusOr<Reply> Receive() {
@@ -119,7 +123,8 @@ class Server {
     const std::optional<std::string> text = length ? channel.Receive(size) : std::nullopt;
     if (!text) return Ended();
     Reply reply = {Json::parse(*text)};
-    if (reply.head.contains("error")) return absl::InvalidArgumentError(reply.head["error"].get<std::string>());
+    if (reply.head.contains("error"))
+      return absl::InvalidArgumentError(reply.head["error"].get<std::string>());
     for (const Json& entry : reply.head["tensors"]) {
       const auto type = entry["type"].get<std::string>();
       int number = 1;
@@ -128,10 +133,11 @@ class Server {
       if (!bytes) return Ended();
       const auto shape = entry["shape"].get<Ints>();
       if (ToDType(number) == DType::kUnknown) continue;
-      reply.tensors.emplace_back(std::stoul(entry["name"].get<std::string>()),
-                                 entry.contains("strings")
-                                     ? Tensor::FromStrings(shape, entry["strings"].get<std::vector<std::string>>())
-                                     : Tensor::FromBytes(ToDType(number), shape, *std::move(bytes)));
+      reply.tensors.emplace_back(
+          std::stoul(entry["name"].get<std::string>()),
+          entry.contains("strings")
+              ? Tensor::FromStrings(shape, entry["strings"].get<std::vector<std::string>>())
+              : Tensor::FromBytes(ToDType(number), shape, *std::move(bytes)));
     }
     return reply;
   }
@@ -139,8 +145,9 @@ class Server {
   absl::Status Ended() {
     const std::optional<std::string> crash = process_->AwaitCrash();
     process_.reset();
-    return absl::AbortedError(crash ? fmt::format("the runtime crashed ({})", *crash)
-                                    : fmt::format("'{}' ended; it needs NumPy", setup_->command[0]));
+    return absl::AbortedError(crash
+                                  ? fmt::format("the runtime crashed ({})", *crash)
+                                  : fmt::format("'{}' ended; it needs NumPy", setup_->command[0]));
   }
 
   std::shared_ptr<const Setup> setup_;
@@ -153,7 +160,8 @@ absl::StatusOr<Session> Open(const std::shared_ptr<const Setup>& setup, const fs
   const absl::StatusOr<Model> model = Load(path);
   if (!model.ok()) return model.status();
   std::vector<std::string> names;
-  for (int i = 0; i < std::ssize(model->graph().outputs()); ++i) names.emplace_back(model->graph().output_name(i));
+  for (int i = 0; i < std::ssize(model->graph().outputs()); ++i)
+    names.emplace_back(model->graph().output_name(i));
   auto server = std::make_shared<Server>(setup, path);
   if (absl::Status started = server->Start(); !started.ok()) return started;
   return Session([server, names](const Inputs& inputs) { return server->Run(inputs, names); });
@@ -166,11 +174,12 @@ absl::StatusOr<Runner> LoadAdapter(const std::string& adapter, const std::string
   return WithoutExceptions([&]() -> absl::StatusOr<Runner> {
     auto setup = std::make_shared<const adapter::Setup>(adapter, python);
     if (const absl::Status started = adapter::Server(setup, {}).Start(); !started.ok()) {
-      return absl::FailedPreconditionError(
-          fmt::format("cannot use the adapter '{}' in {}: {}. $ONNXMEND_PYTHON names another Python", adapter,
-                      setup->command[0], std::string(started.message())));
+      return absl::FailedPreconditionError(fmt::format(
+          "cannot use the adapter '{}' in {}: {}. $ONNXMEND_PYTHON names another Python", adapter,
+          setup->command[0], std::string(started.message())));
     }
-    return Runner([setup](const std::filesystem::path& model) { return adapter::Open(setup, model); });
+    return Runner(
+        [setup](const std::filesystem::path& model) { return adapter::Open(setup, model); });
   });
 }
 

@@ -105,22 +105,27 @@ void JudgeOptimized(const Rig& optimizing, const Model& reference, const Model& 
       "Different with the runtime's optimizer on, as it is by default: " + *fault + ".";
 }
 
-void JudgeInRuntime(const Rig& rig, const Runner& runtime, const Model* reference, const Model& model,
-                    const SampleSource& source, const std::vector<Sample>& expected, Verification& result) {
+void JudgeInRuntime(const Rig& rig, const Runner& runtime, const Model* reference,
+                    const Model& model, const SampleSource& source,
+                    const std::vector<Sample>& expected, Verification& result) {
   if (!runtime || result.verdict == Verdict::kDifferent) return;
-  absl::StatusOr<Recording> recording = expected.empty() ? rig.Record(model, source) : Recording{expected};
+  absl::StatusOr<Recording> recording =
+      expected.empty() ? rig.Record(model, source) : Recording{expected};
   const bool is_independent = !expected.empty() || !recording.ok();
   if (!recording.ok() && reference) recording = rig.Record(*reference, source);
   const Rig own = rig.On(runtime);
   const absl::StatusOr<Session> session = own.Open(model);
-  if (session.ok() && (!recording.ok() || absl::IsUnimplemented((*session)(recording->samples[0].inputs).status()))) {
-    result.notes.emplace_back("the target's runtime takes the model, but its values were not compared there");
+  if (session.ok() && (!recording.ok() ||
+                       absl::IsUnimplemented((*session)(recording->samples[0].inputs).status()))) {
+    result.notes.emplace_back(
+        "the target's runtime takes the model, but its values were not compared there");
     return;
   }
   // So that it is loaded only once.
   const Runner loaded = [&](const std::filesystem::path& /*unused*/) { return session; };
   const std::vector<Sample> samples = recording.ok() ? recording->samples : std::vector<Sample>();
-  const absl::StatusOr<std::vector<Comparison>> comparisons = rig.On(loaded).Compare(model, samples);
+  const absl::StatusOr<std::vector<Comparison>> comparisons =
+      rig.On(loaded).Compare(model, samples);
   if (const std::optional<std::string> fault = FaultIn(comparisons)) {
     result.verdict = Verdict::kDifferent;
     result.summary = "Different in the target's runtime: " + *fault + ".";

@@ -27,8 +27,9 @@ void JudgeOptimized(const Rig& optimizing, const Model& reference, const Model& 
 
 // For a model that was not found different: whether it gives, in the target's own runtime, what
 // `expected` holds, or else what it or its `reference` gives on the rig. `reference` may be null.
-void JudgeInRuntime(const Rig& rig, const Runner& runtime, const Model* reference, const Model& model,
-                    const SampleSource& source, const std::vector<Sample>& expected, Verification& result);
+void JudgeInRuntime(const Rig& rig, const Runner& runtime, const Model* reference,
+                    const Model& model, const SampleSource& source,
+                    const std::vector<Sample>& expected, Verification& result);
 
 // Notes the samples that did not run and the outputs that are random.
 void NoteGaps(const Recording& recording, const SampleSource& source, Verification& result);

@@ -75,7 +75,8 @@ absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner
     }
     absl::StatusOr<std::vector<Comparison>> comparisons = rig.Compare(b, recording->samples);
     if (!comparisons.ok()) {
-      Verification result = CannotTell("the runtime refuses the second model", comparisons.status());
+      Verification result =
+          CannotTell("the runtime refuses the second model", comparisons.status());
       JudgeInRuntime(rig, options.runtime, &a, b, *source, recording->samples, result);
       return result;
     }

@@ -42,6 +42,12 @@ bool TransposesWeight(Node node) {
          input.constant() && ByteSize(*input.constant()) >= kSmallestDerived;
 }
 
+bool IsEmptyAndPassedOn(Value value) {
+  return Product(value.shape().value_or(Shape())) == 0 &&
+         (value.is_output() ||
+          std::ranges::any_of(value.uses(), [](Use use) { return use.node.Is("Loop"); }));
+}
+
 class Folder {
  public:
   absl::StatusOr<bool> Run(PassContext& context) {
@@ -88,6 +94,8 @@ class Folder {
     const bool reads_constants =
         std::ranges::all_of(node.inputs(), [](Value v) { return !v || v.constant(); });
     if (!reads_constants && !node.output().constant()) return NoMatch();
+    if (b.target().Minds(rules::kEmptyConstant) && IsEmptyAndPassedOn(node.output()))
+      return NoMatch();
     // Another name for a weight costs nothing.
     if (node.Is("Identity") && node.input(0).is_literal()) return node.input(0);
     if (TransposesWeight(node)) return NoMatch();

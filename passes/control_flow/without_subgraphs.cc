@@ -25,7 +25,8 @@ bool RepeatsWeights(Graph body) {
 
 Outcome Unrolled(Node loop, Builder& b) {
   const std::optional<Values> results = Unroll(loop, b);
-  Require(results.has_value(), "only a constant number of trips, up to {}, can be written out", kMostUnrolledTrips);
+  Require(results.has_value(), "only a constant number of trips, up to {}, can be written out",
+          kMostUnrolledTrips);
   return *results;
 }
 
@@ -43,7 +44,8 @@ Outcome Speculated(Node node, Builder& b) {
   const Value condition = b.Reshape(node.input(0), {});
   Values results = b.Inline(Branch(node, true));
   const Values others = b.Inline(Branch(node, false));
-  for (size_t i = 0; i < results.size(); ++i) results[i] = b.Where(condition, results[i], others[i]);
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = b.Where(condition, results[i], others[i]);
   return results;
 }
 
@@ -66,7 +68,8 @@ Outcome ScanAsLoop(Node scan, Builder& b) {
   };
   Values results = b.Loop(steps, {inputs.begin(), inputs.begin() + states}, trip);
   for (const int64_t i : Iota(states, std::ssize(results))) {
-    if (setting("scan_output_directions", i) != 0) results[i] = b.Gather(results[i], steps - 1 - b.Arange(steps), 0);
+    if (setting("scan_output_directions", i) != 0)
+      results[i] = b.Gather(results[i], steps - 1 - b.Arange(steps), 0);
     results[i] = b.MoveAxis(results[i], 0, setting("scan_output_axes", i));
   }
   return results;
@@ -83,13 +86,16 @@ Outcome WindowByGather(Node slice, Builder& b) {
   Dim length = DimsOf(slice.output()).at(axis);
   // A Squeeze of that axis is defined only for a length of 1.
   auto squeezes = [&](Use use) {
-    return use.node.Is("Squeeze") && use.node.graph() == slice.graph() && use.node.GetIntsOrInput("axes", 1) == Ints{axis};
+    return use.node.Is("Squeeze") && use.node.graph() == slice.graph() &&
+           use.node.GetIntsOrInput("axes", 1) == Ints{axis};
   };
   if (std::ranges::any_of(slice.output().uses(), squeezes)) length = 1;
-  const Value count = VariesWithin(length, slice.graph()) ? Value() : b.Materialize({length}, slice.inputs());
+  const Value count =
+      VariesWithin(length, slice.graph()) ? Value() : b.Materialize({length}, slice.inputs());
   Require(static_cast<bool>(count), "its length may change from trip to trip");
   const Value start = b.Reshape(b.Cast(slice.input(1), DType::kInt64), {});
-  return b.Gather(x, b.Max(b.Where(start < 0, start + size, start), 0) + b.Arange(b.Reshape(count, {})), axis);
+  return b.Gather(
+      x, b.Max(b.Where(start < 0, start + size, start), 0) + b.Arange(b.Reshape(count, {})), axis);
 }
 
 }  // namespace
@@ -100,10 +106,11 @@ std::optional<Values> Unroll(Node loop, Builder& b) {
   const Value condition = body.inputs()[1];
   const bool never_breaks =
       (!loop.input(1) || loop.input(1).number() == 1.0) &&
-       (goes_on.number() == 1.0 || Match(goes_on, m::Maybe("Identity", m::Same(condition))));
+      (goes_on.number() == 1.0 || Match(goes_on, m::Maybe("Identity", m::Same(condition))));
   const int64_t trips = loop.input(0).number() ? loop.input(0).constant()->IntAt(0) : 0;
-  if (!never_breaks || trips < 1 || trips > kMostUnrolledTrips || body.inputs()[0].rank() != 0 || condition.rank() != 0 ||
-      trips * std::ssize(body.AllNodes()) > kMostUnrolledNodes || RepeatsWeights(body))
+  if (!never_breaks || trips < 1 || trips > kMostUnrolledTrips || body.inputs()[0].rank() != 0 ||
+      condition.rank() != 0 || trips * std::ssize(body.AllNodes()) > kMostUnrolledNodes ||
+      RepeatsWeights(body))
     return std::nullopt;
 
   Values state = loop.inputs();
@@ -114,7 +121,8 @@ std::optional<Values> Unroll(Node loop, Builder& b) {
     arguments.insert(arguments.end(), state.begin(), state.end());
     const Values outputs = b.Inline(body, arguments);
     std::copy_n(outputs.begin() + 1, state.size(), state.begin());
-    for (size_t i = 0; i < scans.size(); ++i) scans[i].emplace_back(b.Unsqueeze(outputs[1 + state.size() + i], {0}));
+    for (size_t i = 0; i < scans.size(); ++i)
+      scans[i].emplace_back(b.Unsqueeze(outputs[1 + state.size() + i], {0}));
   }
   for (const Operands& rows : scans) state.push_back(b.Concat(rows, 0));
   return state;
@@ -127,8 +135,14 @@ Pass FlattenControlFlow() {
   using namespace rules;         // NOLINT(google-build-using-namespace)
   return RepairPass(
       "flatten-control-flow", "Writes out the Ifs, Loops and Scans that the target does not take.",
-      {{{kUnsupportedOperator, kOperatorForm, kNestedIf}, {"If"}, "If made a Where of both branches", Speculated},
-       {{kUnsupportedOperator, kOperatorForm, kComputedLiteral, kGrowingLoop}, {"Loop"}, "Loop unrolled", Unrolled},
+      {{{kUnsupportedOperator, kOperatorForm, kNestedIf},
+        {"If"},
+        "If made a Where of both branches",
+        Speculated},
+       {{kUnsupportedOperator, kOperatorForm, kComputedLiteral, kGrowingLoop},
+        {"Loop"},
+        "Loop unrolled",
+        Unrolled},
        {{kUnsupportedOperator, kOperatorForm}, {"Scan"}, "Scan made a Loop", ScanAsLoop},
        {{kCounterAsBound}, {"Slice"}, "moving Slice made a Gather", WindowByGather}});
 }

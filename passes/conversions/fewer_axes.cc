@@ -217,8 +217,8 @@ Outcome Pad(Node node, Builder& b) {
     const Value before = b.Gather(node.input(1), axis, 0);
     const Value after = b.Gather(node.input(1), axis + RankOf(x), 0);
     if (before.number() == 0.0 && after.number() == 0.0) continue;
-    const Value padded =
-        b.Recompute(node, {Around(b, x, axis), b.Vector({0, before, 0, 0, after, 0}), node.input(2)})[0];
+    const Value padded = b.Recompute(
+        node, {Around(b, x, axis), b.Vector({0, before, 0, 0, after, 0}), node.input(2)})[0];
     x = Unfolded(b, padded, x, axis, b.ShapeOf(padded, 1, 2));
   }
   return x;
@@ -294,10 +294,11 @@ Outcome Compute(Node node, Builder& b, int64_t limit) {
   if (node.op_type().starts_with("Reduce")) return Reduce(node, b, limit);
   if (node.Is("Expand") || node.Is("MatMul") || HasTrait(node, OpTrait::kElementwise))
     return Broadcasting(node, b, limit);
-  constexpr std::array kAlongOne = {"ArgMax", "ArgMin", "Concat", "CumSum", "Gather", "Hardmax",
-                                    "LogSoftmax", "Softmax", "Split", "TopK"};
+  constexpr std::array kAlongOne = {"ArgMax",  "ArgMin",     "Concat",  "CumSum", "Gather",
+                                    "Hardmax", "LogSoftmax", "Softmax", "Split",  "TopK"};
   Require(std::ranges::count(kAlongOne, node.op_type()) > 0,
-          "no way is known to compute a {} with fewer axes; merge them in the source", node.op_type());
+          "no way is known to compute a {} with fewer axes; merge them in the source",
+          node.op_type());
   return AlongAxis(node, b);
 }
 

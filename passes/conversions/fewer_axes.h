@@ -5,8 +5,8 @@
 
 namespace onnxmend::fewer_axes {
 
-// With at most `limit` axes, or three for an operator that works along one. Declines an operator for
-// which no way is known.
+// With at most `limit` axes, or three for an operator that works along one. Declines an operator
+// for which no way is known.
 Outcome Compute(Node node, Builder& b, int64_t limit);
 
 // The shape of a view's result, which it works out without reading that result.

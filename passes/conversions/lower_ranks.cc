@@ -59,8 +59,8 @@ absl::StatusOr<bool> LowerAll(PassContext& context) {
   add({"Shape", "Size"}, Measure);
   add({"If", "Loop"}, [](Node node, ConversionBuilder& b) { return b.CarryParts(node); });
   add({}, [limit](Node node, Builder& b) -> Outcome {
-    const bool has_own_rule = HasTrait(node, OpTrait::kView) || node.Is("Shape") || node.Is("Size") ||
-                              node.Is("If") || node.Is("Loop");
+    const bool has_own_rule = HasTrait(node, OpTrait::kView) || node.Is("Shape") ||
+                              node.Is("Size") || node.Is("If") || node.Is("Loop");
     return has_own_rule ? NoMatch() : fewer_axes::Compute(node, b, limit);
   });
   return context.Convert(conversion);

@@ -16,7 +16,8 @@ Outcome Activation(Node node, Builder& b) {
   if (node.Is("Elu")) return b.Max(x, 0) + negative_part(x) * alpha(1);
   if (node.Is("Celu")) return b.Max(x, 0) + b.Min((b.Op("Exp", {x / alpha(1)}) - 1) * alpha(1), 0);
   if (node.Is("Selu"))
-    return (b.Max(x, 0) + negative_part(x) * alpha(1.67326319F)) * node.GetFloat("gamma", 1.05070102F);
+    return (b.Max(x, 0) + negative_part(x) * alpha(1.67326319F)) *
+           node.GetFloat("gamma", 1.05070102F);
   if (node.Is("HardSigmoid")) return clipped(x * alpha(0.2F) + node.GetFloat("beta", 0.5F));
   if (node.Is("HardSwish")) return x * b.Op("HardSigmoid", {x}, {{"alpha", 1.0 / 6}});
   if (node.Is("Softsign")) return x / (b.Op("Abs", {x}) + 1);
@@ -32,7 +33,8 @@ Outcome Tanh(Node node, Builder& b) {
   const Value x = b.Cast(node.input(0), DType::kFloat32);
   const Value square = x * x;
   const Value series = x * (((square * (-17.0 / 315) + 2.0 / 15) * square - 1.0 / 3) * square + 1);
-  return b.CastLike(b.Where(square < 0.04, series, b.Op("Sigmoid", {x * 2}) * 2 - 1), node.input(0));
+  return b.CastLike(b.Where(square < 0.04, series, b.Op("Sigmoid", {x * 2}) * 2 - 1),
+                    node.input(0));
 }
 
 Outcome Softmax(Node node, Builder& b) {
@@ -42,14 +44,15 @@ Outcome Softmax(Node node, Builder& b) {
   const Value shifted = x - b.Reduce("ReduceMax", x, axes, true);
   const Value powers = b.Op("Exp", {shifted});
   const Value total = b.Reduce("ReduceSum", powers, axes, true);
-  return b.CastLike(node.Is("Softmax") ? powers / total : shifted - b.Op("Log", {total}), node.input(0));
+  return b.CastLike(node.Is("Softmax") ? powers / total : shifted - b.Op("Log", {total}),
+                    node.input(0));
 }
 
 }  // namespace
 
 void AddActivations(Decompositions& table) {
-  for (const char* name : {"Celu", "Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Selu", "Shrink",
-                           "Sigmoid", "Softsign", "ThresholdedRelu"})
+  for (const char* name : {"Celu", "Elu", "HardSigmoid", "HardSwish", "LeakyRelu", "Relu", "Selu",
+                           "Shrink", "Sigmoid", "Softsign", "ThresholdedRelu"})
     table[name] = {Activation};
   table["LogSoftmax"] = table["Softmax"] = {Softmax};
   table["Tanh"] = {Tanh};

@@ -60,7 +60,9 @@ Outcome Sign(Node node, Builder& b) {
 }
 
 Outcome Reciprocal(Node node, Builder& b) { return b.CastLike(1, Real(node)) / node.input(0); }
-Outcome Sqrt(Node node, Builder& b) { return b.Op("Pow", {Real(node), b.CastLike(0.5, node.input(0))}); }
+Outcome Sqrt(Node node, Builder& b) {
+  return b.Op("Pow", {Real(node), b.CastLike(0.5, node.input(0))});
+}
 
 Outcome Pow(Node node, Builder& /*unused*/) {
   const Value x = node.input(0);
@@ -134,11 +136,13 @@ Outcome MatMul(Node node, Builder& b) {
   auto largest = [](Value v) { return std::max(-RangeOf(v).lowest, RangeOf(v).highest); };
   const double most_terms = kLargestWhole / std::max(largest(x) * largest(y), 1.0);
   if (Proven(AtLeast(static_cast<int64_t>(most_terms), DimsOf(x).at(AxisOf(x, -1)))) ||
-      Proven(AtLeast(static_cast<int64_t>(most_terms), DimsOf(y).at(AxisOf(y, RankOf(y) > 1 ? -2 : 0)))))
+      Proven(AtLeast(static_cast<int64_t>(most_terms),
+                     DimsOf(y).at(AxisOf(y, RankOf(y) > 1 ? -2 : 0)))))
     return b.CastLike(b.Op("MatMul", {b.Cast(x, DType::kFloat32), b.Cast(y, DType::kFloat32)}), x);
   if (RankOf(y) == 1) return b.Reduce("ReduceSum", x * y, {-1});
   const Value columns = b.Unsqueeze(x, {RankOf(x)});
-  return b.Reduce("ReduceSum", columns * (RankOf(x) > 1 ? b.Unsqueeze(y, {RankOf(y) - 2}) : y), {-2});
+  return b.Reduce("ReduceSum", columns * (RankOf(x) > 1 ? b.Unsqueeze(y, {RankOf(y) - 2}) : y),
+                  {-2});
 }
 
 }  // namespace
@@ -148,10 +152,11 @@ void AddArithmetic(Decompositions& table) {
   table["And"] = table["Not"] = table["Or"] = table["Xor"] = {Logic};
   table["Ceil"] = {OfFloats<Ceil>};
   table["Cosh"] = {OfFloats<Cosh>};
-  table["Equal"] = table["Greater"] = table["GreaterOrEqual"] = table["Less"] = table["LessOrEqual"] = {Compare};
+  table["Equal"] = table["Greater"] = table["GreaterOrEqual"] = table["Less"] =
+      table["LessOrEqual"] = {Compare};
   table["Floor"] = {OfFloats<Floor>};
   table["IsInf"] = {IsInf};
-  table["IsNaN"] = {IsNaN};
+  table["IsNaN"] = {IsNaN, {rules::kFusedIsNaN}};
   table["MatMul"] = {MatMul};
   table["Max"] = table["Min"] = table["Sum"] = {Chain};
   table["Mod"] = {Mod};

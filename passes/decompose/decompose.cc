@@ -19,7 +19,8 @@ const Decompositions& Table() {
                      AddQuantized, AddRandom, AddRecent, AddSampling, AddSelection, AddSignal})
       add(*all);
     Decompositions basic;
-    for (auto add : {AddActivations, AddArithmetic, AddLayout, AddRecurrent, AddReductions, AddRoiAlign})
+    for (auto add :
+         {AddActivations, AddArithmetic, AddLayout, AddRecurrent, AddReductions, AddRoiAlign})
       add(basic);
     for (auto& [op_type, decomposition] : basic) decomposition.is_for_old_opsets = op_type == "Pad";
     all->merge(basic);

@@ -6,7 +6,9 @@
 namespace onnxmend::decompose {
 namespace {
 
-Outcome View(Node node, Builder& b) { return b.Reshape(node.input(0), {fewer_axes::ShapeOfView(node, b)}); }
+Outcome View(Node node, Builder& b) {
+  return b.Reshape(node.input(0), {fewer_axes::ShapeOfView(node, b)});
+}
 
 Outcome Size(Node node, Builder& b) {
   const Value x = node.input(0);
@@ -16,7 +18,8 @@ Outcome Size(Node node, Builder& b) {
 Outcome Split(Node node, Builder& b) {
   const Value x = node.input(0);
   const int64_t axis = AxisOf(x, node.GetInt("axis", 0));
-  const Value sizes = node.FindAttribute("split") ? b.Vector({node.GetInts("split")}) : node.input(1);
+  const Value sizes =
+      node.FindAttribute("split") ? b.Vector({node.GetInts("split")}) : node.input(1);
   const Value even = (b.SizeOf(x, axis) + (node.num_outputs() - 1)) / node.num_outputs();
   Values parts;
   Value start = b.Cast(0, DType::kInt64);
@@ -61,12 +64,14 @@ Outcome Tile(Node node, Builder& b) {
 Outcome Expand(Node node, Builder& b) {
   const Value x = node.input(0);
   const bool is_truth = TypeOf(x) == DType::kBool;
-  const Value ones = b.Op("ConstantOfShape", {node.input(1)}, {{"value", Tensor::FromFloats(x.dtype(), {1}, {1})}});
+  const Value ones = b.Op("ConstantOfShape", {node.input(1)},
+                          {{"value", Tensor::FromFloats(x.dtype(), {1}, {1})}});
   return is_truth ? x & ones : x * ones;
 }
 
 Outcome ConstantOfShape(Node node, Builder& b) {
-  const Tensor fill = node.Get<Tensor>("value").value_or(Tensor::FromFloats(DType::kFloat32, {1}, {0}));
+  const Tensor fill =
+      node.Get<Tensor>("value").value_or(Tensor::FromFloats(DType::kFloat32, {1}, {0}));
   return b.Op("Expand", {b.Constant(fill.Reshaped({})), node.input(0)});
 }
 
@@ -102,11 +107,13 @@ Outcome Pad(Node node, Builder& b) {
       x = b.Gather(x, PaddedPositions(b, mode, size, before, after), axis);
       continue;
     }
-    const Value fill = node.input(2) ? b.Reshape(node.input(2), {}) : b.CastLike(node.GetFloat("value", 0), x);
+    const Value fill =
+        node.input(2) ? b.Reshape(node.input(2), {}) : b.CastLike(node.GetFloat("value", 0), x);
     Operands parts;
     auto add_filler = [&](Value count) {
       if (count.number().value_or(1) > 0)
-        parts.emplace_back(b.Full({b.ShapeOf(x, 0, axis), b.Max(count, 0), b.ShapeOf(x, axis + 1)}, fill, TypeOf(x)));
+        parts.emplace_back(b.Full({b.ShapeOf(x, 0, axis), b.Max(count, 0), b.ShapeOf(x, axis + 1)},
+                                  fill, TypeOf(x)));
     };
     add_filler(before);
     parts.emplace_back(x);
@@ -145,7 +152,8 @@ Outcome Trilu(Node node, Builder& b) {
 Outcome ReverseSequence(Node node, Builder& b) {
   const Value x = node.input(0);
   const int64_t time = AxisOf(x, node.GetInt("time_axis", 0));
-  const Value lengths = b.Unsqueeze(node.input(1), Iota(1, RankOf(x) - AxisOf(x, node.GetInt("batch_axis", 1))));
+  const Value lengths =
+      b.Unsqueeze(node.input(1), Iota(1, RankOf(x) - AxisOf(x, node.GetInt("batch_axis", 1))));
   const Value steps = PositionsAlong(b, x, time);
   const Value sources = b.Where(steps < lengths, lengths - 1 - steps, steps);
   return b.Op("GatherElements", {x, b.Expand(sources, {b.ShapeOf(x)})}, {{"axis", time}});
@@ -165,7 +173,8 @@ Outcome GatherRows(Node node, Builder& b) {
   if (const int64_t batch = node.GetInt("batch_dims", 0); batch > 0) {
     Operands coordinates;
     for (const int64_t axis : Iota(0, batch))
-      coordinates.emplace_back(b.Expand(PositionsAlong(b, indices, axis), {b.ShapeOf(indices, 0, -1), 1}));
+      coordinates.emplace_back(
+          b.Expand(PositionsAlong(b, indices, axis), {b.ShapeOf(indices, 0, -1), 1}));
     coordinates.emplace_back(indices);
     return b.Op("GatherND", {node.input(0), b.Concat(coordinates, RankOf(indices) - 1)});
   }
@@ -179,13 +188,18 @@ Outcome Scatter(Node node, Builder& b) {
   if (b.target().ObjectsTo(node, "reduction")) return NoMatch();
   const auto [data, positions, updates] = shape_tensors::AsRows(node, b);
   Attributes attributes;
-  if (const auto reduction = node.Get<std::string>("reduction")) attributes.emplace_back("reduction", *reduction);
+  if (const auto reduction = node.Get<std::string>("reduction"))
+    attributes.emplace_back("reduction", *reduction);
   const int opset = std::max(node.opset(), 11);
   const Value written =
       node.Is("ScatterND")
           ? b.OpAt(opset, 1, "ScatterElements",
-                   {data, b.Expand(b.Unsqueeze(positions, Iota(1, RankOf(data))), {b.ShapeOf(updates)}), updates}, attributes)[0]
-          : b.OpAt(opset, 1, "ScatterND", {data, b.Unsqueeze(positions, {1}), updates}, attributes)[0];
+                   {data,
+                    b.Expand(b.Unsqueeze(positions, Iota(1, RankOf(data))), {b.ShapeOf(updates)}),
+                    updates},
+                   attributes)[0]
+          : b.OpAt(opset, 1, "ScatterND", {data, b.Unsqueeze(positions, {1}), updates},
+                   attributes)[0];
   return b.Reshape(written, {b.ShapeOf(node.input(0))});
 }
 
@@ -195,7 +209,8 @@ Outcome Range(Node node, Builder& b) {
     const Value x = node.input(i);
     return b.Cast(x, IsFloat(TypeOf(x)) ? WorkingFloat(x) : DType::kInt64);
   };
-  if (!IsFloat(TypeOf(node.input(0)))) return b.CastLike(b.Op("Range", {wide(0), wide(1), wide(2)}), node.input(0));
+  if (!IsFloat(TypeOf(node.input(0))))
+    return b.CastLike(b.Op("Range", {wide(0), wide(1), wide(2)}), node.input(0));
   const Value count = b.Max(b.Op("Ceil", {(wide(1) - wide(0)) / wide(2)}), 0);
   return b.CastLike(wide(0) + b.CastLike(b.Arange(count), count) * wide(2), node.input(0));
 }

@@ -70,7 +70,8 @@ Outcome InstanceNormalization(Node node, Builder& b) {
 }
 
 Outcome BatchNormalization(Node node, Builder& b) {
-  if (node.GetInt("training_mode", 0) != 0 || node.output(1) || node.GetInt("spatial", 1) == 0) return NoMatch();
+  if (node.GetInt("training_mode", 0) != 0 || node.output(1) || node.GetInt("spatial", 1) == 0)
+    return NoMatch();
   const Value x = b.Cast(node.input(0), WorkingFloat(node.input(0)));
   auto of = [&](int i) { return PerChannel(b, node.input(i), x); };
   const Value gain = of(1) / b.Op("Sqrt", {of(4) + node.GetFloat("epsilon", 1e-5F)});
@@ -92,8 +93,10 @@ Outcome Lrn(Node node, Builder& b) {
   const Window window = {{size}, {1}, {1}, {(size - 1) / 2}, {size / 2}};
   const Value squares = b.MoveAxis(x * x, 1, -1);
   const Value sums = b.MoveAxis(SumOfTaps(b, squares, TapsOf(b, squares, window)), -1, 1);
-  const Value base = sums * (node.GetFloat("alpha", 1e-4F) / static_cast<double>(size)) + node.GetFloat("bias", 1);
-  return b.CastLike(x / b.Op("Pow", {base, b.CastLike(node.GetFloat("beta", 0.75F), x)}), node.input(0));
+  const Value base =
+      sums * (node.GetFloat("alpha", 1e-4F) / static_cast<double>(size)) + node.GetFloat("bias", 1);
+  return b.CastLike(x / b.Op("Pow", {base, b.CastLike(node.GetFloat("beta", 0.75F), x)}),
+                    node.input(0));
 }
 
 }  // namespace

@@ -12,7 +12,11 @@ constexpr int64_t kMostUnrolledSteps = 4;
 class Direction {
  public:
   Direction(Node node, Builder& b, int64_t index, bool is_reversed)
-      : node_(node), b_(b), index_(index), is_reversed_(is_reversed), hidden_(b.SizeOf(node.input(2), 2)) {}
+      : node_(node),
+        b_(b),
+        index_(index),
+        is_reversed_(is_reversed),
+        hidden_(b.SizeOf(node.input(2), 2)) {}
 
   // All steps' hidden states, and then the last states.
   Values Run() {
@@ -35,7 +39,8 @@ class Direction {
       next.push_back(next[0]);
       if (!node_.input(4)) return next;
       const Value is_real = b_.Unsqueeze(time < b_.Cast(node_.input(4), DType::kInt64), {1});
-      for (size_t i = 0; i < next.size(); ++i) next[i] = b_.Where(is_real, next[i], i < old.size() ? old[i] : zeros);
+      for (size_t i = 0; i < next.size(); ++i)
+        next[i] = b_.Where(is_real, next[i], i < old.size() ? old[i] : zeros);
       return next;
     };
     const auto known = static_cast<int64_t>(steps.number().value_or(0));
@@ -53,7 +58,8 @@ class Direction {
       all = b_.Reshape(state.back(), {steps, b_.SizeOf(x, 1), hidden_});
       state.pop_back();
     }
-    state.insert(state.begin(), is_reversed_ ? b_.Gather(all, steps - 1 - b_.Arange(steps), 0) : all);
+    state.insert(state.begin(),
+                 is_reversed_ ? b_.Gather(all, steps - 1 - b_.Arange(steps), 0) : all);
     return state;
   }
 
@@ -63,12 +69,14 @@ class Direction {
 
   Value Activate(size_t place, Value x, bool clips = true) {
     const std::vector<std::string> usual =
-        node_.Is("RNN") ? std::vector<std::string>{"Tanh"}
+        node_.Is("RNN")   ? std::vector<std::string>{"Tanh"}
         : node_.Is("GRU") ? std::vector<std::string>{"Sigmoid", "Tanh"}
                           : std::vector<std::string>{"Sigmoid", "Tanh", "Tanh"};
     const auto stated = node_.Get<std::vector<std::string>>("activations");
-    std::string name = absl::AsciiStrToLower(stated ? stated->at(index_ * usual.size() + place) : usual[place]);
-    Require(name == "sigmoid" || name == "tanh" || name == "relu" || name == "softsign" || name == "softplus",
+    std::string name =
+        absl::AsciiStrToLower(stated ? stated->at(index_ * usual.size() + place) : usual[place]);
+    Require(name == "sigmoid" || name == "tanh" || name == "relu" || name == "softsign" ||
+                name == "softplus",
             "runtimes disagree on the settings of its activation {}", name);
     name[0] = absl::ascii_toupper(name[0]);
     const std::optional<float> limit = node_.Get<float>("clip");
@@ -114,10 +122,12 @@ Outcome Recurrent(Node node, Builder& b) {
   std::vector<Operands> parts(3);
   for (int64_t index = 0; index < (way == "bidirectional" ? 2 : 1); ++index) {
     const Values results = Direction(node, b, index, index == 1 || way == "reverse").Run();
-    for (size_t i = 0; i < results.size(); ++i) parts[i].emplace_back(b.Unsqueeze(results[i], {i == 0 ? 1 : 0}));
+    for (size_t i = 0; i < results.size(); ++i)
+      parts[i].emplace_back(b.Unsqueeze(results[i], {i == 0 ? 1 : 0}));
   }
   Values results;
-  for (int i = 0; i < node.num_outputs(); ++i) results.push_back(b.Concat(parts[i], i == 0 ? 1 : 0));
+  for (int i = 0; i < node.num_outputs(); ++i)
+    results.push_back(b.Concat(parts[i], i == 0 ? 1 : 0));
   return results;
 }
 

@@ -7,7 +7,8 @@ namespace onnxmend::decompose {
 namespace {
 
 Value Opposite(Value x) {
-  Require(IsFloat(TypeOf(x)) || (IsInteger(x.dtype()) && !IsUnsigned(x.dtype())), "its values have no sign");
+  Require(IsFloat(TypeOf(x)) || (IsInteger(x.dtype()) && !IsUnsigned(x.dtype())),
+          "its values have no sign");
   return IsFloat(x.dtype()) ? -x : -1 - x;
 }
 
@@ -26,7 +27,8 @@ Outcome Reduction(Node node, Builder& b) {
   if (node.Is("ReduceL1")) return sum(b.Op("Abs", {x}));
   if (node.Is("ReduceSumSquare")) return sum(x * x);
 
-  Require(IsFloat(TypeOf(x)) || node.Is("ReduceMean"), "the standard does not say how integers are rounded");
+  Require(IsFloat(TypeOf(x)) || node.Is("ReduceMean"),
+          "the standard does not say how integers are rounded");
   x = IsFloat(x.dtype()) ? b.Cast(x, WorkingFloat(x)) : x;
   Value result;
   if (node.Is("ReduceMean")) {
@@ -37,7 +39,8 @@ Outcome Reduction(Node node, Builder& b) {
     // An infinite maximum would cancel to NaN.
     const Value largest = over("ReduceMax", x, true);
     const Value shift = b.Where(b.Op("Abs", {largest}) < INFINITY, largest, 0);
-    result = b.Op("Log", {sum(b.Op("Exp", {x - shift}))}) + (keeps ? shift : b.Squeeze(shift, *axes));
+    result =
+        b.Op("Log", {sum(b.Op("Exp", {x - shift}))}) + (keeps ? shift : b.Squeeze(shift, *axes));
   } else {
     result = node.Is("ReduceL2") ? b.Op("Sqrt", {sum(x * x)}) : b.Op("Log", {sum(x)});
   }
@@ -47,24 +50,28 @@ Outcome Reduction(Node node, Builder& b) {
 Outcome Extremum(Node node, Builder& b) {
   const Value x = node.input(0);
   const int64_t axis = AxisOf(x, node.GetInt("axis", 0));
-  const Value is_best = b.Equal(x, b.Reduce(node.Is("ArgMax") ? "ReduceMax" : "ReduceMin", x, {axis}, true));
+  const Value is_best =
+      b.Equal(x, b.Reduce(node.Is("ArgMax") ? "ReduceMax" : "ReduceMin", x, {axis}, true));
   const bool takes_last = node.GetInt("select_last_index", 0) != 0;
   const Value other = takes_last ? b.Cast(0, DType::kInt64) : b.SizeOf(x, axis) - 1;
-  return b.Reduce(takes_last ? "ReduceMax" : "ReduceMin", b.Where(is_best, PositionsAlong(b, x, axis), other),
-                  {axis}, node.GetInt("keepdims", 1) != 0);
+  return b.Reduce(takes_last ? "ReduceMax" : "ReduceMin",
+                  b.Where(is_best, PositionsAlong(b, x, axis), other), {axis},
+                  node.GetInt("keepdims", 1) != 0);
 }
 
 Value Norm(Builder& b, Value x, const Ints& axes, int64_t p) {
   Require(p >= 1, "its p is {}", p);
   if (p <= 2) return b.Reduce(p == 1 ? "ReduceL1" : "ReduceL2", x, axes, true);
   const Value powers = b.Op("Pow", {b.Op("Abs", {x}), b.CastLike(p, x)});
-  return b.Op("Pow", {b.Reduce("ReduceSum", powers, axes, true), b.CastLike(1.0 / static_cast<double>(p), x)});
+  return b.Op("Pow", {b.Reduce("ReduceSum", powers, axes, true),
+                      b.CastLike(1.0 / static_cast<double>(p), x)});
 }
 
 Outcome GlobalLpPool(Node node, Builder& b) {
   const Value x = node.input(0);
   if (RankOf(x) < 3) return NoMatch();
-  return b.CastLike(Norm(b, b.Cast(x, WorkingFloat(x)), Iota(2, RankOf(x)), node.GetInt("p", 2)), x);
+  return b.CastLike(Norm(b, b.Cast(x, WorkingFloat(x)), Iota(2, RankOf(x)), node.GetInt("p", 2)),
+                    x);
 }
 
 Outcome LpNormalization(Node node, Builder& b) {
@@ -76,8 +83,8 @@ Outcome LpNormalization(Node node, Builder& b) {
 }  // namespace
 
 void AddReductions(Decompositions& table) {
-  for (const char* name : {"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax", "ReduceMean",
-                           "ReduceMin", "ReduceSumSquare"})
+  for (const char* name : {"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp", "ReduceMax",
+                           "ReduceMean", "ReduceMin", "ReduceSumSquare"})
     table[name] = {Reduction};
   table["ArgMax"] = table["ArgMin"] = {Extremum};
   table["GlobalLpPool"] = {GlobalLpPool};

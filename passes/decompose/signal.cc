@@ -130,9 +130,28 @@ Outcome MelWeightMatrix(Node node, Builder& b) {
   return b.CastLike(b.Where(b.Equal(bins, edge(1)), 1, slopes), node.output());
 }
 
+Outcome CosineWindow(Node node, Builder& b) {
+  const DType dtype = WorkingFloat(node.output());
+  const Value size = b.Reshape(b.Cast(node.input(0), DType::kInt64), {});
+  const Value period = b.Cast(size - (node.GetInt("periodic", 1) != 0 ? 0 : 1), dtype);
+  const Value angles = b.Cast(b.Arange(size), dtype) * (2 * std::numbers::pi) / period;
+  const Value wave = b.Op("Cos", {angles});
+  if (node.Is("HannWindow")) return b.CastLike(0.5 - wave * 0.5, node.output());
+  if (node.Is("BlackmanWindow"))
+    return b.CastLike(0.42 - wave * 0.5 + b.Op("Cos", {angles * 2}) * 0.08, node.output());
+  auto setting = [&](std::string_view name, float before_29) {
+    const Schema::AttributeSpec* spec = node.schema()->FindAttribute(name);
+    return node.GetFloat(
+        name, spec && spec->default_value ? std::get<float>(*spec->default_value) : before_29);
+  };
+  return b.CastLike(setting("alpha", 25.0F / 46) - wave * setting("beta", 21.0F / 46),
+                    node.output());
+}
+
 }  // namespace
 
 void AddSignal(Decompositions& table) {
+  table["BlackmanWindow"] = table["HammingWindow"] = table["HannWindow"] = {CosineWindow};
   table["DFT"] = {Dft, {rules::kDftOneSided}};
   table["MelWeightMatrix"] = {MelWeightMatrix};
   table["STFT"] = {Stft, {rules::kPartlySupported, rules::kComputedLiteral}};

@@ -8,9 +8,10 @@ Pass AdaptForms() {
   RepairDefs repairs;
   for (auto family : {ArgumentRepairs, AxisRepairs, RankRepairs, OperandRepairs, WindowRepairs})
     std::ranges::move(family(), std::back_inserter(repairs));
-  return RepairPass("adapt-forms",
-                    "Calls an operator with other arguments, axes or ranks, where the target has it only so.",
-                    std::move(repairs));
+  return RepairPass(
+      "adapt-forms",
+      "Calls an operator with other arguments, axes or ranks, where the target has it only so.",
+      std::move(repairs));
 }
 
 }  // namespace onnxmend

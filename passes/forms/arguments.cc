@@ -62,7 +62,8 @@ Outcome OmitDefaults(Node node, Builder& b) {
   bool has_changed = false;
   for (const Attribute& each : IsStandard(node) ? AllDefaults(node) : Attributes()) {
     const Attribute* given = node.FindAttribute(each.name());
-    if (!given || given->data() != each.data() || !b.target().ObjectsTo(node, each.name())) continue;
+    if (!given || given->data() != each.data() || !b.target().ObjectsTo(node, each.name()))
+      continue;
     node.RemoveAttribute(each.name());
     has_changed = true;
   }
@@ -72,9 +73,8 @@ Outcome OmitDefaults(Node node, Builder& b) {
 bool IsEverywhere(Value value, double number) {
   const std::optional<Tensor>& tensor = value.constant();
   return tensor && tensor->is_numeric() && tensor->size() <= 1 << 16 &&
-         std::ranges::all_of(tensor->floats(), [&](double x) {
-           return x == number && !std::signbit(x);
-         });
+         std::ranges::all_of(tensor->floats(),
+                             [&](double x) { return x == number && !std::signbit(x); });
 }
 
 Outcome OmitIdleInputs(Node node, Builder& b) {
@@ -128,7 +128,9 @@ Outcome SupplyInputs(Node node, Builder& b) {
   } else if (node.Is("Trilu")) {
     fill(1, [&] { return b.Cast(0, DType::kInt64); });
   } else if (node.op_type().ends_with("uantizeLinear")) {
-    fill(2, [&] { return ZeroLike(b, node.input(1), TypeOf(node.Is("QuantizeLinear") ? node.output() : x)); });
+    fill(2, [&] {
+      return ZeroLike(b, node.input(1), TypeOf(node.Is("QuantizeLinear") ? node.output() : x));
+    });
   } else if (node.Is("Slice") && node.opset() >= 10) {
     const int64_t count = node.input(1).static_shape().value().at(0);
     if (!node.input(3)) call.Set("axes", Iota(0, count));
@@ -144,13 +146,17 @@ Outcome StateAxes(Node node, Builder& b) {
   Call call(node, b);
   if (node.input(1) || call.Get("axes")) return NoMatch();
   const Shape& sizes = DimsOf(node.input(0));
-  if (IsReduction(node)) return AxesOf(node, b) && !sizes.empty() ? Outcome(call.Set("axes", *AxesOf(node, b)).Build()) : NoMatch();
+  if (IsReduction(node))
+    return AxesOf(node, b) && !sizes.empty() ? Outcome(call.Set("axes", *AxesOf(node, b)).Build())
+                                             : NoMatch();
   Ints axes;
   for (const int64_t axis : Iota(0, std::ssize(sizes))) {
     if (sizes[axis] == 1) axes.push_back(axis);
-    Require(sizes[axis] == 1 || Proven(!Equal(sizes[axis], 1)),
-            "its axis {} may or may not have size 1; give the Squeeze its axes in the source model, "
-            "or pin the size with --input-shape", axis);
+    Require(
+        sizes[axis] == 1 || Proven(!Equal(sizes[axis], 1)),
+        "its axis {} may or may not have size 1; give the Squeeze its axes in the source model, "
+        "or pin the size with --input-shape",
+        axis);
   }
   return axes.empty() ? Values{node.input(0)} : call.Set("axes", axes).Build();
 }
@@ -173,7 +179,8 @@ Outcome CompleteLoop(Node loop, Builder& b) {
     return Updated();
   }
   if (loop.input(0) || !b.target().ObjectsTo(loop, "M")) return NoMatch();
-  Require(loop.num_outputs() + 2 == loop.num_inputs(), "it stacks results, so its trips need a bound");
+  Require(loop.num_outputs() + 2 == loop.num_inputs(),
+          "it stacks results, so its trips need a bound");
   loop.SetInput(0, b.Cast(INT32_MAX, DType::kInt64));
   return Updated();
 }
@@ -186,21 +193,22 @@ RepairDefs ArgumentRepairs() {
   with_axes.emplace_back("Squeeze");
   const std::string supplied = "omitted argument written out";
   const std::string omitted = "idle argument left out";
-  return {{{kOperatorForm}, {}, "empty input names left off", DropUnnamedInputs},
-          {{kOperatorForm}, {}, "default attribute written out", WriteDefaults},
-          {{kOperatorForm}, {}, "default attribute left out", OmitDefaults},
-          {{kOperatorForm},
-           {"Conv", "ConvTranspose", "Gemm", "LayerNormalization", "Pad", "Resize", "Slice", "Trilu"},
-           omitted,
-           OmitIdleInputs},
-          {{kOperatorForm},
-           {"Clip", "Conv", "ConvTranspose", "DequantizeLinear", "GRU", "Gemm", "LSTM",
-            "LayerNormalization", "Pad", "QuantizeLinear", "RNN", "Slice", "Trilu"},
-           supplied,
-           SupplyInputs},
-          {{kOperatorForm, kDynamicRank}, with_axes, "axes written out", StateAxes},
-          {{kOperatorForm}, {"Split"}, "Split given its sizes", StateSplit},
-          {{kOperatorForm}, {"Loop"}, "Loop given its condition or its count", CompleteLoop}};
+  return {
+      {{kOperatorForm}, {}, "empty input names left off", DropUnnamedInputs},
+      {{kOperatorForm}, {}, "default attribute written out", WriteDefaults},
+      {{kOperatorForm}, {}, "default attribute left out", OmitDefaults},
+      {{kOperatorForm},
+       {"Conv", "ConvTranspose", "Gemm", "LayerNormalization", "Pad", "Resize", "Slice", "Trilu"},
+       omitted,
+       OmitIdleInputs},
+      {{kOperatorForm},
+       {"Clip", "Conv", "ConvTranspose", "DequantizeLinear", "GRU", "Gemm", "LSTM",
+        "LayerNormalization", "Pad", "QuantizeLinear", "RNN", "Slice", "Trilu"},
+       supplied,
+       SupplyInputs},
+      {{kOperatorForm, kDynamicRank}, with_axes, "axes written out", StateAxes},
+      {{kOperatorForm}, {"Split"}, "Split given its sizes", StateSplit},
+      {{kOperatorForm}, {"Loop"}, "Loop given its condition or its count", CompleteLoop}};
 }
 
 }  // namespace onnxmend::forms

@@ -126,17 +126,21 @@ RepairDefs AxisRepairs() {
   const std::vector<std::string> form = {rules::kOperatorForm};
   std::vector<std::string> reducing = Reductions();
   reducing.insert(reducing.end(), {"ArgMax", "ArgMin"});
-  return {{form, {}, "axis counted from the front", CountAxesFromFront},
-          {form, {}, "axis counted from the end", CountAxisFromEnd},
-          {form, reducing, "reduced axes kept or dropped apart", FlipKeepDims},
-          {form, {"ArgMax", "ArgMin"}, "last index found as the first of the reverse", FirstOfReversed},
-          {form, {"CumSum"}, "running sum shifted or reversed apart", PlainRunningSum},
-          {form, {"TopK"}, "smallest found as the largest of the opposite", LargestOfOpposite},
-          {form, {"Hardmax", "LogSoftmax", "Softmax"}, "axes joined by a Flatten", AlongLastOfTwo},
-          {form, {}, "axis moved last", MoveAxes<-1>},
-          {form, {}, "axis moved first", MoveAxes<0>},
-          {form, {}, "axis moved second", MoveAxes<1>},
-          {form, {"ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"}, "reduced one axis at a time", OneAxisAtATime}};
+  return {
+      {form, {}, "axis counted from the front", CountAxesFromFront},
+      {form, {}, "axis counted from the end", CountAxisFromEnd},
+      {form, reducing, "reduced axes kept or dropped apart", FlipKeepDims},
+      {form, {"ArgMax", "ArgMin"}, "last index found as the first of the reverse", FirstOfReversed},
+      {form, {"CumSum"}, "running sum shifted or reversed apart", PlainRunningSum},
+      {form, {"TopK"}, "smallest found as the largest of the opposite", LargestOfOpposite},
+      {form, {"Hardmax", "LogSoftmax", "Softmax"}, "axes joined by a Flatten", AlongLastOfTwo},
+      {form, {}, "axis moved last", MoveAxes<-1>},
+      {form, {}, "axis moved first", MoveAxes<0>},
+      {form, {}, "axis moved second", MoveAxes<1>},
+      {form,
+       {"ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"},
+       "reduced one axis at a time",
+       OneAxisAtATime}};
 }
 
 }  // namespace onnxmend::forms

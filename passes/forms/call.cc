@@ -36,14 +36,17 @@ std::optional<Ints> Call::Get(std::string_view name) const {
 Call& Call::Set(std::string_view name, const Ints& numbers) {
   if (const int input = InputNamed(name); input >= 0) {
     const Value old = node_.input(input);
-    const DType dtype = old ? TypeOf(old) : node_.Is("Slice") ? TypeOf(node_.input(1)) : DType::kInt64;
+    const DType dtype = old                 ? TypeOf(old)
+                        : node_.Is("Slice") ? TypeOf(node_.input(1))
+                                            : DType::kInt64;
     (*this)[input] = old.rank() == 0 ? b_.Cast(numbers.at(0), dtype) : b_.Cast(numbers, dtype);
     return *this;
   }
   const Schema::AttributeSpec* spec = node_.schema()->FindAttribute(name);
   Require(spec != nullptr, "its version has no {}", name);
   const bool is_list = spec->data_index == Attribute::Data(Ints()).index();
-  return Set(is_list ? Attribute(std::string(name), numbers) : Attribute(std::string(name), numbers.at(0)));
+  return Set(is_list ? Attribute(std::string(name), numbers)
+                     : Attribute(std::string(name), numbers.at(0)));
 }
 
 Call& Call::Set(Attribute attribute) {
@@ -70,8 +73,9 @@ std::string_view AxisArgument(Node node) {
   if (IsReduction(node)) return "axes";
   // Before opset 13 these join the axis with all after it.
   if (IsOneOf(node, {"Hardmax", "LogSoftmax", "Softmax"})) return node.opset() < 13 ? "" : "axis";
-  return IsOneOf(node, {"ArgMax", "ArgMin", "Concat", "CumProd", "CumSum", "Gather", "GatherElements",
-                        "LogCumSumExp", "LpNormalization", "Scatter", "ScatterElements", "Split", "TopK"})
+  return IsOneOf(node,
+                 {"ArgMax", "ArgMin", "Concat", "CumProd", "CumSum", "Gather", "GatherElements",
+                  "LogCumSumExp", "LpNormalization", "Scatter", "ScatterElements", "Split", "TopK"})
              ? "axis"
              : "";
 }
@@ -84,7 +88,9 @@ std::optional<Ints> AxesOf(Node node, Builder& b) {
     if (node.GetInt("noop_with_empty_axes", 0) != 0) return std::nullopt;
     return Iota(0, RankOf(node.input(0)));
   }
-  if (axes) std::ranges::transform(*axes, axes->begin(), [&](int64_t a) { return AxisOf(node.input(0), a); });
+  if (axes)
+    std::ranges::transform(*axes, axes->begin(),
+                           [&](int64_t a) { return AxisOf(node.input(0), a); });
   return axes;
 }
 

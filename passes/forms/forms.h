@@ -1,5 +1,5 @@
-// Repairs that keep a node's operator, and change how it is called. None asks what is wrong with the
-// node: the legalizer keeps the one after which the profile no longer objects.
+// Repairs that keep a node's operator, and change how it is called. None asks what is wrong with
+// the node: the legalizer keeps the one after which the profile no longer objects.
 #pragma once
 
 #include <string_view>

@@ -10,7 +10,8 @@ namespace {
 Outcome ExpandOperands(Node node, Builder& b) {
   const bool is_matmul = node.Is("MatMul");
   if (!is_matmul && (!HasTrait(node, OpTrait::kElementwise) || node.Is("Clip"))) return NoMatch();
-  if (!b.target().ObjectsTo(node, "broadcast") && !b.target().ObjectsTo(node, "rank")) return NoMatch();
+  if (!b.target().ObjectsTo(node, "broadcast") && !b.target().ObjectsTo(node, "rank"))
+    return NoMatch();
   const int64_t rank = RankOf(node.output());
   if (node.num_inputs() < 2 || rank == 0) return NoMatch();
   // Of two sizes that broadcast, the result has the first unless that is 1.
@@ -22,7 +23,8 @@ Outcome ExpandOperands(Node node, Builder& b) {
   }
   Call call(node, b);
   for (int i = 0; i < node.num_inputs(); ++i)
-    call[i] = b.Expand(call[i], is_matmul ? Operands{b.Slice(sizes, 0, 0, -2), 1, 1} : Operands{sizes});
+    call[i] =
+        b.Expand(call[i], is_matmul ? Operands{b.Slice(sizes, 0, 0, -2), 1, 1} : Operands{sizes});
   return call.Build();
 }
 
@@ -46,7 +48,8 @@ Outcome CountIndicesFromFront(Node node, Builder& b) {
 std::optional<Operand> NeutralOf(Node node) {
   const DType dtype = TypeOf(node.input(0));
   if (node.Is("ReduceProd")) return 1;
-  if (IsOneOf(node, {"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceSum", "ReduceSumSquare"})) return 0;
+  if (IsOneOf(node, {"ReduceL1", "ReduceL2", "ReduceLogSum", "ReduceSum", "ReduceSumSquare"}))
+    return 0;
   const bool is_least = IsOneOf(node, {"ReduceMax", "ReduceLogSumExp"});
   if (!is_least && !node.Is("ReduceMin")) return std::nullopt;
   if (IsFloat(dtype)) return is_least ? -INFINITY : INFINITY;
@@ -60,8 +63,10 @@ std::optional<Operand> NeutralOf(Node node) {
 // if it works along them, and are its business otherwise.
 int64_t SeparateAxes(Node node) {
   const int64_t rank = RankOf(node.input(0));
-  if (node.Is("MatMul")) return node.input(1).rank() <= 2 ? rank - 1 : 0;
-  if (node.Is("Gemm")) return node.GetInt("transA", 0) == 0 && node.input(2).rank().value_or(0) < 2 ? 1 : 0;
+  if (node.Is("MatMul"))
+    return node.input(1).rank() <= 2 || node.input(1).rank() == rank ? rank - 1 : 0;
+  if (node.Is("Gemm"))
+    return node.GetInt("transA", 0) == 0 && node.input(2).rank().value_or(0) < 2 ? 1 : 0;
   if (IsOneOf(node, {"LayerNormalization", "RMSNormalization"}))
     return node.input(1).rank() < rank ? AxisOf(node.input(0), node.GetInt("axis", -1)) : 0;
   if (IsOneOf(node, {"Hardmax", "LogSoftmax", "Softmax"}) && node.opset() < 13)
@@ -69,16 +74,21 @@ int64_t SeparateAxes(Node node) {
   if (node.num_inputs() == 1 && HasTrait(node, OpTrait::kElementwise)) return rank;
   const bool by_sample =
       node.op_type().ends_with("Pool") ||
-      IsOneOf(node, {"BatchNormalization", "Conv", "ConvTranspose", "DepthToSpace", "GroupNormalization",
-                     "InstanceNormalization", "LRN", "SpaceToDepth"});
-  return by_sample && !node.Is("MaxRoiPool") && !node.Is("MaxUnpool") && node.GetInt("training_mode", 0) == 0 ? 1 : 0;
+      IsOneOf(node, {"BatchNormalization", "Conv", "ConvTranspose", "DepthToSpace",
+                     "GroupNormalization", "InstanceNormalization", "LRN", "SpaceToDepth"});
+  return by_sample && !node.Is("MaxRoiPool") && !node.Is("MaxUnpool") &&
+                 node.GetInt("training_mode", 0) == 0
+             ? 1
+             : 0;
 }
 
 // One entry more on each axis that may be empty, whose results are cut off again.
 Outcome AddSpareEntry(Node node, Builder& b) {
-  if (!node.schema() || !node.input(0).rank() || !b.target().ObjectsTo(node, "shapes")) return NoMatch();
+  if (!node.schema() || !node.input(0).rank() || !b.target().ObjectsTo(node, "shapes"))
+    return NoMatch();
   const Value x = node.input(0);
-  const std::optional<Ints> along = InputsAlongAxes(node) == 1 && !node.Is("Gather") ? AxesOf(node, b) : std::nullopt;
+  const std::optional<Ints> along =
+      InputsAlongAxes(node) == 1 && !node.Is("Gather") ? AxesOf(node, b) : std::nullopt;
   const bool drops = along && node.GetInt("keepdims", 1) == 0;
   Call call(node, b);
   // Each axis of the results that has a spare entry, with its true size.
@@ -91,14 +101,25 @@ Outcome AddSpareEntry(Node node, Builder& b) {
       fill = NeutralOf(node);
     } else if (is_worked_on && IsOneOf(node, {"LogSoftmax", "Softmax"})) {
       fill = -INFINITY;
-    } else if (is_worked_on ? !IsOneOf(node, {"CumSum", "LpNormalization"}) : !along && axis >= SeparateAxes(node)) {
+    } else if (is_worked_on ? !IsOneOf(node, {"CumSum", "LpNormalization"})
+                            : !along && axis >= SeparateAxes(node)) {
       fill.reset();
     }
     Require(fill.has_value(), "its axis {} may be empty, and no entry can be added there", axis);
-    const Operands sizes = {b.ShapeOf(call[0], 0, axis), 1, b.ShapeOf(call[0], axis + 1)};
-    call[0] = b.Concat({call[0], b.Full(sizes, *fill, TypeOf(x))}, axis);
+    auto extend = [&](Value& operand) {
+      const Operands sizes = {b.ShapeOf(operand, 0, axis), 1, b.ShapeOf(operand, axis + 1)};
+      operand = b.Concat({operand, b.Full(sizes, *fill, TypeOf(x))}, axis);
+    };
+    extend(call[0]);
+    const bool is_batch = node.Is("MatMul") && axis + 2 < RankOf(node.input(1));
+    if (is_batch && DimsOf(node.input(1))[axis] != 1) {
+      Require(DimsOf(node.input(1))[axis] == DimsOf(x)[axis],
+              "its operands may broadcast along axis {}", axis);
+      extend(call[1]);
+    }
     if (is_worked_on && IsReduction(node)) continue;
-    const int64_t gone = drops ? std::ranges::count_if(*along, [&](int64_t a) { return a < axis; }) : 0;
+    const int64_t gone =
+        drops ? std::ranges::count_if(*along, [&](int64_t a) { return a < axis; }) : 0;
     cuts.emplace_back(axis - gone, b.SizeOf(x, axis));
   }
   if (call[0] == x) return NoMatch();
@@ -118,7 +139,10 @@ RepairDefs OperandRepairs() {
            "indices counted from the front",
            CountIndicesFromFront},
           {form, {}, "operand that may be empty given a spare entry", AddSpareEntry},
-          {{rules::kOperatorForm, rules::kOperatorType}, {}, "operands expanded to one shape", ExpandOperands}};
+          {{rules::kOperatorForm, rules::kOperatorType},
+           {},
+           "operands expanded to one shape",
+           ExpandOperands}};
 }
 
 }  // namespace onnxmend::forms

@@ -13,7 +13,8 @@ Ints Steps(Node node, std::string_view name) {
   const int64_t count = RankOf(node.input(0)) - 2;
   Require(count >= 1, "it has no spatial axes");
   Ints list = node.GetInts(name, Ints(count, 1));
-  Require(std::ssize(list) == count && std::ranges::min(list) >= 1, "its {} do not fit its rank", name);
+  Require(std::ssize(list) == count && std::ranges::min(list) >= 1, "its {} do not fit its rank",
+          name);
   return list;
 }
 
@@ -23,7 +24,8 @@ Value Padding(Node node, Builder& b) {
   const int64_t count = RankOf(x) - 2;
   const std::string mode = node.GetString("auto_pad", "NOTSET");
   if (!mode.starts_with("SAME")) return b.Vector({node.GetInts("pads", Ints(2 * count))});
-  const Value kernel = node.Is("Conv") ? b.ShapeOf(node.input(1), 2) : b.Vector({node.GetInts("kernel_shape")});
+  const Value kernel =
+      node.Is("Conv") ? b.ShapeOf(node.input(1), 2) : b.Vector({node.GetInts("kernel_shape")});
   const Value sizes = b.ShapeOf(x, 2);
   const Value strides = b.Vector({Steps(node, "strides")});
   const Value reach = (kernel - 1) * Steps(node, "dilations") + 1;
@@ -40,14 +42,18 @@ Outcome StatePadding(Node node, Builder& b) {
 
 Outcome PadApart(Node node, Builder& b) {
   const Value x = node.input(0);
-  const bool is_neutral = node.Is("Conv") || node.Is("LpPool") || node.GetInt("count_include_pad", 0) != 0 ||
+  const bool is_neutral = node.Is("Conv") || node.Is("LpPool") ||
+                          node.GetInt("count_include_pad", 0) != 0 ||
                           (node.Is("MaxPool") && IsFloat(TypeOf(x)) && node.num_outputs() == 1);
   const Value pads = Padding(node, b);
   const int64_t count = RankOf(x) - 2;
-  if (!is_neutral || node.GetInt("ceil_mode", 0) != 0 || pads.ints() == Ints(2 * count)) return NoMatch();
+  if (!is_neutral || node.GetInt("ceil_mode", 0) != 0 || pads.ints() == Ints(2 * count))
+    return NoMatch();
   Call call(node, b);
-  call[0] = b.Op("Pad", {x, b.Vector({0, 0, b.Slice(pads, 0, 0, count), 0, 0, b.Slice(pads, 0, count, 2 * count)}),
-                         node.Is("MaxPool") ? b.CastLike(-INFINITY, x) : Value()});
+  call[0] = b.Op(
+      "Pad",
+      {x, b.Vector({0, 0, b.Slice(pads, 0, 0, count), 0, 0, b.Slice(pads, 0, count, 2 * count)}),
+       node.Is("MaxPool") ? b.CastLike(-INFINITY, x) : Value()});
   return call.Remove("auto_pad").Remove("pads").Remove("count_include_pad").Build();
 }
 
@@ -63,7 +69,8 @@ Outcome StrideApart(Node node, Builder& b) {
       node.GetInt("ceil_mode", 0) != 0 || node.num_outputs() > 1)
     return NoMatch();
   Value y = Call(node, b).Remove("strides").Build()[0];
-  for (int64_t axis = 2; const int64_t stride : strides) y = b.Slice(y, axis++, 0, INT64_MAX, stride);
+  for (int64_t axis = 2; const int64_t stride : strides)
+    y = b.Slice(y, axis++, 0, INT64_MAX, stride);
   return y;
 }
 

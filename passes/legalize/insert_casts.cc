@@ -125,7 +125,9 @@ Outcome RangeToSize(Node range, Builder& b) {
       range.input(2).dtype() != cast.output().dtype())
     return NoMatch();
   auto wide = [&](Value x) { return b.Cast(x, DType::kFloat32); };
-  return b.CastLike(b.Op("Range", {wide(range.input(0)), wide(cast.input(0)), wide(range.input(2))}), range.input(0));
+  return b.CastLike(
+      b.Op("Range", {wide(range.input(0)), wide(cast.input(0)), wide(range.input(2))}),
+      range.input(0));
 }
 
 bool FitsFloat32(Value value) {

@@ -41,7 +41,7 @@ class Choice {
   Value Drop(Value sizes, int64_t count) const {
     if (count == 0) return b_.Vector({});
     const Value is_here = b_.Equal(b_.Reshape(b_.Vector({Iota(0, count)}), {-1, 1}), Places());
-    return b_.Reduce("ReduceSum", b_.Where(is_here & ~chosen_, sizes, 0), {1});
+    return b_.Reduce("ReduceSum", b_.Cast(is_here & ~chosen_, DType::kInt64) * sizes, {1});
   }
 
   // The reverse: `sizes` for the axes that are not chosen, and 1 for the others.

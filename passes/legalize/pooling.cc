@@ -156,18 +156,22 @@ Pass ReadPoolsAsPyTorch() {
 Pass LegalizePools() {
   using namespace rules;  // NOLINT(google-build-using-namespace)
   const std::vector<std::string> pools = {"AveragePool", "LpPool", "MaxPool"};
-  return RepairPass("legalize-pools",
-                    "Writes ceil_mode as padding, and decomposes the pools that the target lacks.",
-                    {{{kDilatedPool, kMaxPoolIndices, kTooNew, kOperatorForm},
-                      pools,
-                      "pool decomposed",
-                      Decomposed},
-                     {{kUnsupportedOperator, kOperatorType}, {"LpPool"}, "pool decomposed", Decomposed},
-                     {{kUnsupportedOperator, kOperatorForm}, {"AveragePool", "MaxPool"}, "pool written as Gathers", ByTaps},
-                     {{kCeilModeLastWindow, kCeilModeDivisor, kCeilModeInference},
-                      pools,
-                      "pool's ceil_mode written as padding",
-                      CeilMode}});
+  return RepairPass(
+      "legalize-pools",
+      "Writes ceil_mode as padding, and decomposes the pools that the target lacks.",
+      {{{kDilatedPool, kMaxPoolIndices, kTooNew, kOperatorForm},
+        pools,
+        "pool decomposed",
+        Decomposed},
+       {{kUnsupportedOperator, kOperatorType}, {"LpPool"}, "pool decomposed", Decomposed},
+       {{kUnsupportedOperator, kOperatorForm},
+        {"AveragePool", "MaxPool"},
+        "pool written as Gathers",
+        ByTaps},
+       {{kCeilModeLastWindow, kCeilModeDivisor, kCeilModeInference},
+        pools,
+        "pool's ceil_mode written as padding",
+        CeilMode}});
 }
 
 }  // namespace onnxmend

@@ -17,8 +17,8 @@ Outcome ScoreThreshold(Node node, Builder& b) {
   return Updated();
 }
 
-// For a runtime that takes no threshold below 0. Ranks keep the order of the scores exactly, which a
-// shift would not.
+// For a runtime that takes no threshold below 0. Ranks keep the order of the scores exactly, which
+// a shift would not.
 Outcome SuppressByRank(Node node, Builder& b) {
   const Value scores = node.input(1);
   if (node.input(4).number() == 0.0) return NoMatch();
@@ -48,6 +48,32 @@ Outcome ScalarCounter(Node node, Builder& b) {
       node.SetInput(i, b.Reduce("ReduceMax", x, {}));
   }
   return Updated();
+}
+
+Value SliceOfSomething(Builder& b, Value empty) {
+  Ints sizes = empty.constant()->shape();
+  Ints axes;
+  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+    if (sizes[axis] == 0) axes.push_back(axis), sizes[axis] = 1;
+  }
+  const Ints zeros(axes.size());
+  return b.Op("Slice", {b.Full({sizes}, 0, TypeOf(empty)), zeros, zeros, axes});
+}
+
+Outcome SliceToNothing(Node node, Builder& b) {
+  if (!node.Is("Loop")) return SliceOfSomething(b, node.output());
+  for (int i = 0; Value input : node.inputs()) {
+    if (input.is_literal() && input.constant() && input.constant()->size() == 0)
+      node.SetInput(i, SliceOfSomething(b, input));
+    ++i;
+  }
+  return Updated();
+}
+
+Outcome SelectInVector(Node where, Builder& b) {
+  const Ints sizes = where.output().static_shape().value();
+  auto flat = [&](int i) { return b.Reshape(b.Expand(where.input(i), {sizes}), {-1}); };
+  return b.Reshape(b.Op("Where", {flat(0), flat(1), flat(2)}), {sizes});
 }
 
 Outcome SliceShape(Node node, Builder& b) {
@@ -119,12 +145,23 @@ Pass SpellOutDefaults() {
         {"NonMaxSuppression"},
         "NonMaxSuppression given its score threshold",
         ScoreThreshold},
-       {{kImplicitScoreThreshold, kOperatorForm}, {"NonMaxSuppression"}, "NonMaxSuppression given its scores' ranks", SuppressByRank},
+       {{kImplicitScoreThreshold, kOperatorForm},
+        {"NonMaxSuppression"},
+        "NonMaxSuppression given its scores' ranks",
+        SuppressByRank},
        {{kVectorCounter}, {}, "Loop's counter made a scalar", ScalarCounter},
+       {{kEmptyConstant},
+        {"Constant", "Identity", "Loop"},
+        "empty constant made a Slice",
+        SliceToNothing},
+       {{kShapeTensorRank}, {"Where"}, "Where on sizes flattened", SelectInVector},
        {{kReturnedState}, {"Loop"}, "Loop's result copied", CopyState},
        {{kShapeRange, kOperatorForm}, {"Shape"}, "Shape's start and end made a Slice", SliceShape},
        {{kEmptyReduction}, {"ReduceSum"}, "ReduceSum over no axes removed", SumOfNoAxes},
-       {{kGridSampleMode, kOperatorForm}, {"GridSample"}, "GridSample's mode left to the default", OmitMode},
+       {{kGridSampleMode, kOperatorForm},
+        {"GridSample"},
+        "GridSample's mode left to the default",
+        OmitMode},
        {{kSplitCount}, {"Split"}, "Split given its sizes", SplitBySizes},
        {{kEmptyReversal},
         {"ReverseSequence"},
@@ -134,7 +171,10 @@ Pass SpellOutDefaults() {
        {{kIntegerRelu}, {"Relu"}, "Relu of integers made a Max", MaxWithZero},
        {{kFusedDivision}, {"Div"}, "integer Div freed of its remainder", DivideEvenly},
        {{kEmptyBoxes}, {"RoiAlign"}, "RoiAlign's empty boxes set to zero", MaskEmptyBoxes},
-       {{kRecurrentLayout, kOperatorForm}, {"GRU", "LSTM", "RNN"}, "recurrent layer transposed", PutTimeFirst},
+       {{kRecurrentLayout, kOperatorForm},
+        {"GRU", "LSTM", "RNN"},
+        "recurrent layer transposed",
+        PutTimeFirst},
        {{kUncountedScan, kDynamicScan}, {"Loop"}, "Loop given its trip count", CountTrips}});
 }
 

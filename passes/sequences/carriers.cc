@@ -232,7 +232,8 @@ Outcome LoopOfTensors(Node loop, ConversionBuilder& b) {
     Values scans;
     for (const int64_t i : growing) {
       const Value whole = loop.output(static_cast<int>(i));
-      additions.push_back(whole.use_count() > 0 ? AdditionOf(b, Uncopied(carried[i]), body, whole) : Addition());
+      additions.push_back(whole.use_count() > 0 ? AdditionOf(b, Uncopied(carried[i]), body, whole)
+                                                : Addition());
       std::ranges::copy(additions.back().scans, std::back_inserter(scans));
     }
     return scans;

@@ -23,7 +23,8 @@ int FirstOpsetWith(const std::string& reduction) {
 // Whether a ScatterElements can do what this ScatterND does.
 bool HasOtherScatter(Node scatter, const std::string& reduction, const Options& options) {
   return scatter.Is("ScatterND") && options.target.Supports("ScatterElements") &&
-         !options.target.Minds(rules::kIgnoredReduction) && !options.target.ObjectsTo(scatter, "reduction") &&
+         !options.target.Minds(rules::kIgnoredReduction) &&
+         !options.target.ObjectsTo(scatter, "reduction") &&
          options.highest_opset() >= FirstOpsetWith(reduction);
 }
 

@@ -87,6 +87,7 @@ operator DepthToSpace SpaceToDepth Upsample refused if type=bool,int16,int32,uin
     "'input == CV_32F || input == CV_64F || input == CV_8S || input == CV_8U || input =="
 operator DequantizeLinear misread if T2=bfloat16  # another type
 operator DequantizeLinear refused if last-input=unnamed "inputs[0] == inputs[2] || wideFp8Pair"
+operator DequantizeLinear misread if output_dtype!=0  # other values
 operator Einsum refused if type=int16,int32,int64,int8,uint16,uint32,uint64,uint8
     "'inputs[0] == CV_32F || inputs[0] == CV_64F || inputs[0] == CV_16F' where 'inputs[0]' is 3 ..."
 operator Einsum refused if shapes=empty

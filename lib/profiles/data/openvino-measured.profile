@@ -87,6 +87,8 @@ operator DFT misread if onesided!=0  # another shape
 operator DFT-20 misread if axis!=1  # other values
 operator DFT-20 misread if rank>3  # other values
 operator DFT Unique misread if axis<0  # other values
+operator DequantizeLinear refused if output_dtype!=0
+    "Check 'false' failed at FrontEnd API failed with OpConversionFailure: Model wasn't fully ..."
 operator DequantizeLinear-10-13 refused if x_scale.rank>0
     "Check 'false' failed at FrontEnd API failed with OpConversionFailure: Model wasn't fully ..."
 operator Dropout refused if training_mode=computed,folded
@@ -120,7 +122,7 @@ operator Mod refused if type=bfloat16,double,float,float16 and fmod=0
     "Check 'false' failed at FrontEnd API failed with OpConversionFailure: Model wasn't fully ..."
 operator NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss refused if last-input=unnamed
     "Element not supported"
-operator Pad misread if constant_value=computed  # other values
+operator Pad misread if constant_value=computed and pads=literal  # other values
 operator Pad misread if shapes=empty and mode=reflect  # another shape
 operator Pad refused if mode=wrap
     "Unsupported padding mode: [wrap] Summary: -- Conversion is failed for: Pad-25"
@@ -137,6 +139,8 @@ operator RMSNormalization refused if type=bfloat16,double,float16 and V=float
     "Check 'false' failed at FrontEnd API failed with OpConversionFailure: Model wasn't fully ..."
 operator RMSNormalization refused if V=bfloat16,double,float16 and type=float
     "Check 'false' failed at FrontEnd API failed with OpConversionFailure: Model wasn't fully ..."
+operator RandomUniformLike refused if dtype!=absent
+    "Check 'false' failed at FrontEnd API failed with OpConversionFailure: Model wasn't fully ..."
 operator ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
     ReduceSum ReduceSumSquare com.microsoft::SkipSimplifiedLayerNormalization refused if
     last-input=unnamed
@@ -152,7 +156,7 @@ operator Resize misread if exclude_outside!=0  # other values
 operator Resize misread if antialias!=0  # other values
 operator Resize misread if keep_aspect_ratio_policy=not_larger,not_smaller  # another shape
 operator RoiAlign misread if mode=max  # other values
-operator Slice refused if axes=computed "crashes (Segmentation fault)"
+operator Slice refused if axes=computed and starts=literal "crashes (Segmentation fault)"
 operator SpaceToDepth misread if mode=CRD  # other values
 operator Unique misread if shapes=dynamic and shapes=empty  # another shape
 operator Unsqueeze refused if axes=computed
@@ -181,6 +185,7 @@ operator Constant works
 operator If works
 operator Loop works
 operator Scan works
+rule untyped-body refused "Check 'data != nullptr || !m_pMemDesc->getShape().isStatic() || ..."
 operator Scan-8 works
 operator SequenceAt SequenceConstruct works
 operator ConcatFromSequence works
@@ -211,6 +216,7 @@ rule uneven-if refused
     "Check '!shape.rank().is_dynamic()' failed at Unexpected: CPU plug-in doesn't support If ..."
 rule rankless-input refused
     "Check '!shape.rank().is_dynamic()' failed at Unexpected: CPU plug-in doesn't support ..."
+rule empty-constant misread  # another shape
 rule dynamic-rank refused
     "Check '!shape.rank().is_dynamic()' failed at Unexpected: CPU plug-in doesn't support ..."
 rule resize-outer-axes refused
@@ -223,4 +229,5 @@ rule clamped-constant misread  # other values
 trait narrows-int64 yes
 rule clamped-constant misread  # other values
 trait narrows-double yes
+rule fused-is-nan misread  # other values
 rule fused-division misread  # other values

@@ -83,18 +83,14 @@ operator Attention refused if Q=literal
     "Myelin attachExceptionMsgToGraph] MyelinCheckException: ..."
 operator Attention refused if V=literal
     "Myelin attachExceptionMsgToGraph] MyelinCheckException: ..."
-operator Attention refused if V.rank>3
-    "inputs.at(0).shape().nbDims == inputs.at(1).shape().nbDims && inputs.at(0).shape().nbDims ..."
-operator Attention refused if attn_mask!=absent
+operator Attention refused if kv_num_heads!=4
     "Myelin attachExceptionMsgToGraph] MyelinCheckException: ..."
+operator Attention refused if T2=float and left_window_size=absent and last-input=named
+    "Key and Value must have the same shape In validate at )"
+operator Attention-24 Attention-23-24 refused if qk_matmul_output_mode=absent and scale=absent
+    "Key and Value must have the same shape In validate at )"
 operator Attention refused if past_key!=absent
     "node.output().size() == 1: TensorRT only supports Attention nodes with one output"
-operator Attention refused if is_causal!=0
-    "Myelin attachExceptionMsgToGraph] MyelinCheckException: ..."
-operator Attention refused if softcap!=0
-    "softcap == 0.0 && 'Setting softcap is not supported in TensorRT Attention.'"
-operator Attention refused if softmax_precision!=absent
-    "!hasSoftmaxPrecision && 'Setting softmax precision is not supported in TensorRT Attention.'"
 operator AveragePool LpPool MaxPool refused if dilations!=1
     "(dilations[i] == 1) && 'This version of TensorRT does not support dilations other than 1.'"
 operator BatchNormalization refused if training_mode!=0
@@ -139,6 +135,8 @@ operator DequantizeLinear com.microsoft::DequantizeLinear refused if x_zero_poin
     "IQuantizeLayer/IDequantizeLayer probe has `zero_point` which is not an initializer. In"
 operator DequantizeLinear refused if x_zero_point!=0
     "shiftIsAllZeros(zeroPoint): Non-zero zero point is not supported. Please set ..."
+operator DequantizeLinear QuantizeLinear refused if output_dtype!=0
+    "isOutputDtypeSet: Attribute output_dtype specifies an unsupported data type float32"
 operator DequantizeLinear-10-13 refused if x_scale.rank>0
     "K == scaleSize: The number of scales is not equal to the number of output channels. Number ..."
 operator Div refused if type=uint8
@@ -186,7 +184,7 @@ operator LpNormalization LpPool refused if type=bfloat16
 operator LpPool refused if rank<4
     "Parameter check failed, condition: (windowSize).nbDims == 2 || (windowSize).nbDims == 3. ..."
 operator LpPool refused if p>2 "(p == 1 || p == 2) && 'Only L1 and L2 normalization are supported.'"
-operator MatMul refused if rank=1 and B.rank=4
+operator MatMul refused if rank=1 and B.rank>2
     "reshape changes volume to multiple of original non-zero volume. Reshaping [2,4,1,3] to ..."
 operator Max refused if type=uint8
     "ElementWiseOperation MAX requires inputs with type kFLOAT, kHALF, kBF16, kFP8, or kINT8, ..."
@@ -225,7 +223,9 @@ operator QuantizeLinear-10 refused if y_scale.rank>0
 operator RandomNormal refused if type=bfloat16,double "Unsupported data type in randomNormal"
 operator RandomNormalLike RandomUniformLike refused if type=bfloat16
     "Parameter check failed, condition: toType == DataType::kFLOAT || toType == DataType::kHALF"
+operator RandomNormalLike refused if dtype!=absent "Unsupported data type in randomNormal"
 operator RandomUniform refused if type=bfloat16,double "Unsupported data type in randomUniform"
+operator RandomUniformLike refused if dtype!=absent "Unsupported data type in randomUniform"
 operator Range refused if type=bfloat16,float16
     "(isInt32 || isInt64 || isFp32): This version of TensorRT only supports int32, int64, and ..."
 operator ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
@@ -274,6 +274,8 @@ operator TensorScatter refused if past_cache=literal
     "The cache tensor must be a network input. In validate at )"
 operator TensorScatter refused if update=literal
     "Myelin attachExceptionMsgToGraph] MyelinCheckException: CHECK(is_tensor()) failed. In ..."
+operator TensorScatter refused if rank<4
+    "cacheDims == 4: The past_cache tensor is required to be 4D, got 3D"
 operator TensorScatter refused if mode=circular
     "mode == 'linear': Only linear mode is supported for now, got circular"
 operator Unsqueeze refused if axes=computed "unsqueeze axis is not a constant In makeAxesMask at )"
@@ -338,6 +340,11 @@ operator Loop refused if cond=absent
 operator Loop refused if M=absent "(ctx->tensors().count(inputName)): Node input was not registered"
 rule growing-loop refused
     "(Unnamed Layer* 9) [Recurrence]: inputs to IRecurrenceLayer have different shapes. First ..."
+rule rankless-input refused
+    "convertDtype(onnxDtype.elem_type(), &trtDtype) && 'Failed to convert ONNX date type to ..."
+rule float-size-input refused
+    "Assertion !isInFlight(p.second.symbolicRep) failed. In checkCalculationStatusSanity at )"
+rule shape-tensor-rank refused "Assertion x.rank() <= 1 failed. In symbolicExecute at )"
 rule shape-tensor-length refused
     "Assertion isDefined(it->second) failed. value should have been set by symbolic execution ..."
 rule einsum-equation refused "Invalid character(s) in Einsum equation: I,J,J,K,I,K"
@@ -353,3 +360,5 @@ rule shared-angles refused
     "node_of_y: cosCache has batch size 1 but must have the same batch size as input which is 2 ..."
 rule inner-uint8 refused
     "legalUINT8: TensorRT does not support UINT8 types for intermediate tensors. For UINT8 ..."
+rule resize-after-recurrence refused
+    "Myelin attachExceptionMsgToGraph] MyelinCheckException: CHECK(insert_point->parent() == bb ..."

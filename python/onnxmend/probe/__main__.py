@@ -43,7 +43,9 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
     add("--only", metavar="A,B*", default="", help="try only these operators and rules")
     add("--jobs", metavar="N", type=int, default=min(os.cpu_count() or 1, 4))
     add("--timeout", metavar="SECONDS", type=positive, default=60, help="for one model")
-    add("--tolerance", type=positive, default=0.001, help="raise it if float is computed in 16 bits")
+    add(
+        "--tolerance", type=positive, default=0.001, help="raise it if float is computed in 16 bits"
+    )
     add("--journal", metavar="FILE", type=Path, help="keep each result here, and take it from here")
     return parser.parse_args(arguments)
 
@@ -68,7 +70,11 @@ def check_output(path: Path) -> None:
     """Before the long run, and not after it."""
     if path.is_dir() or not os.access(path.parent, os.W_OK):
         raise ProbeError(f"cannot write '{path}'")
-    if path.is_file() and path.stat().st_size and not re.search(rb"(?m)^\W*format ", path.read_bytes()):
+    if (
+        path.is_file()
+        and path.stat().st_size
+        and not re.search(rb"(?m)^\W*format ", path.read_bytes())
+    ):
         raise ProbeError(f"'{path}' is no profile, and would be overwritten")
 
 

@@ -101,7 +101,9 @@ class GroundSurvey:
     def _interface(self, name: str, opset: int) -> list[Result]:
         """As an input and as an output. What NumPy cannot hold is only loaded."""
         plain, runs = carrier_of(name), name in NUMPY_TYPES
-        passed = self._ask(f"({name}[2, 4] x) => ({name}[2, 4] y) {{ y = Identity(x) }}", opset, runs)
+        passed = self._ask(
+            f"({name}[2, 4] x) => ({name}[2, 4] y) {{ y = Identity(x) }}", opset, runs
+        )
         if passed.works:
             return [passed, passed]
         return [

@@ -76,6 +76,9 @@ def _number_tests(subject: str, own: list[Any], good: set[Any], is_input: bool) 
         yield Test(subject, "<", (min(good),))
     elif new and max(new) > max(good):
         yield Test(subject, ">", (max(good),))
+    elif "rank" in subject and not new:
+        yield from (Test(subject, ">", (rank,)) for rank in sorted(good) if rank < own[0])
+        yield Test(subject, "=", tuple(own))
     elif new or len(own) == 1:
         yield Test(subject, "=", tuple(new or own))
     elif min(own) < 0:

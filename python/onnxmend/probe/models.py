@@ -206,7 +206,9 @@ def _entries(value: Any) -> frozenset[Any]:
 def _layout_features(features: Features, shapes: list[tuple[int, ...]]) -> Features:
     rank = len(shapes[0])
     axes = [a for name in ("axis", "axes") for a in features.get(name, []) if isinstance(a, int)]
-    places = {"last" if a in (-1, rank - 1) else "first" if a in (0, -rank) else "inner" for a in axes}
+    places = {
+        "last" if a in (-1, rank - 1) else "first" if a in (0, -rank) else "inner" for a in axes
+    }
     derived = {"rank": frozenset([rank])} | ({"along": frozenset(places)} if places else {})
     try:
         whole = np.broadcast_shapes(*shapes)
@@ -246,7 +248,9 @@ def _build(
             state = supplied[parameter.name] = choice.supplied.get(parameter.name, state)
             is_read = state in ("literal", "folded") and array.size <= MOST_ENTRIES
             is_listed = is_read and operand.values is not None and dtype != "string"
-            features[parameter.name] = frozenset(STATES[state]) | _entries(array if is_listed else [])
+            features[parameter.name] = frozenset(STATES[state]) | _entries(
+                array if is_listed else []
+            )
             features[f"{parameter.name}.rank"] = frozenset([array.ndim])
             features[parameter.variable] = frozenset([dtype])
         names[position] = graph.supply(f"x{position}", operand, array, dtype, state)
@@ -274,7 +278,9 @@ def _build(
             number = getattr(onnx.AttributeProto, kind)
             node.attribute.append(helper.make_attribute(name, value, attr_type=number))
     if signature.outputs[0].variable in choice.types:
-        features[signature.outputs[0].variable] = frozenset([type_of(signature.outputs[0].variable)])
+        features[signature.outputs[0].variable] = frozenset(
+            [type_of(signature.outputs[0].variable)]
+        )
 
     casts = []
     for i in range(count):

@@ -65,7 +65,9 @@ class Survey:
 
     def _changes(self, signature: Signature, plain: Choice) -> Iterator[Choice]:
         yield replace(plain, spelt=_with_defaults(signature))
-        yield replace(plain, types={v: "float16" for v, names in signature.types.items() if "float" in names})
+        yield replace(
+            plain, types={v: "float16" for v, names in signature.types.items() if "float" in names}
+        )
         yield from self._variants(plain)
         yield from self._types_and_ranks(signature, plain)
         probe = self._build(signature, plain)
@@ -117,12 +119,18 @@ class Survey:
                 if self._try(signature, dynamic, choice) and in_full:
                     self._try(signature, replace(dynamic, may_be_empty=True), dynamic)
             for name in sorted(probe.supplied.keys() - toggled):
-                self._supply_otherwise(signature, choice, name, probe.supplied[name])
+                self._supply_otherwise(signature, choice, name, probe.supplied)
             toggled |= probe.supplied.keys()
 
-    def _supply_otherwise(self, signature: Signature, choice: Choice, name: str, now: str) -> None:
+    def _supply_otherwise(
+        self, signature: Signature, choice: Choice, name: str, others: dict[str, str]
+    ) -> None:
         """From the hardest way to the easiest, until one works."""
+        now = others[name]
         ways = ["fed", "sized", "folded"] if now == "literal" else ["literal"]
+        if now == "literal" and not self._try(signature, _with_state(choice, name, "fed"), choice):
+            # It may fail only beside other inputs that are constant.
+            self._try(signature, replace(choice, supplied=dict.fromkeys(others, "fed")), choice)
         for state in ways:
             is_possible = state != "sized" or self._ground.has_dynamic_shapes
             if is_possible and self._try(signature, _with_state(choice, name, state), choice):

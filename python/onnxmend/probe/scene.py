@@ -44,7 +44,7 @@ class Scene:
         samples = [self._inputs(model.graph, k, given) for k, given in enumerate(self.samples)]
         if not ground.has_dynamic_shapes:
             samples = [s for s in samples if _shapes_of(s) == _shapes_of(samples[0])]
-            for value in model.graph.input:
+            for value in model.graph.input if self.runs else []:
                 dims = value.type.tensor_type.shape.dim
                 for dim, size in zip(dims, samples[0][value.name].shape, strict=False):
                     dim.dim_value = size

@@ -12,7 +12,10 @@ WIDTH = 100
 LONGEST_MESSAGE = 94
 # Where in its own source a runtime raised the error.
 PLACES = re.compile(r"\S*[/\\]\S+\.\w+(:\d+)*:?|\S+\.\w+:\d+\S*|0x[0-9a-f]{6,}")
-NOISE = re.compile(r"in function '[^']*'|\(-\d+:[^)]*\)|Assertion failed:|\w[\w ]* Error \(|probe\w*:|^> ", re.MULTILINE)
+NOISE = re.compile(
+    r"in function '[^']*'|\(-\d+:[^)]*\)|Assertion failed:|\w[\w ]* Error \(|probe\w*:|^> ",
+    re.MULTILINE,
+)
 MARKS = re.compile(r"\berror:|Exception from|Error Code \d+:|Status Message:|\] : \d+ :")
 
 

@@ -111,7 +111,11 @@ class Prober:
         kind = scene.subject.split()[0]
         is_whole = kind == "operator" and " if " not in scene.subject
         if kind == "habit":
-            return [f"trait {scene.subject.split()[1]} yes"] if result.works and not self._extends else []
+            return (
+                [f"trait {scene.subject.split()[1]} yes"]
+                if result.works and not self._extends
+                else []
+            )
         if result.works:
             is_listed = is_whole and not self._extends and "*" not in scene.subject
             return [claim(scene.subject, result)] if is_listed else []

@@ -208,7 +208,8 @@ TEST_CASE("ONNX Runtime keeps its sequences, unless the opset has none", "[seque
   CheckSameOutputs(model, old.model, {{{"n", 5}, {"w", 2}}});
 }
 
-TEST_CASE("an append under a condition on the item's own size leaves a model that runs", "[sequences]") {
+TEST_CASE("an append under a condition on the item's own size leaves a model that runs",
+          "[sequences]") {
   const Model model = Parse(17, R"(
     g (float[n, w] x) => (float[?, ?, ?] y) <bool yes = {1}, int64 one = {1}, int64 zero = {0}> {
       sizes = Shape(x)  rows = Gather(sizes, zero)  start = SequenceConstruct(x)

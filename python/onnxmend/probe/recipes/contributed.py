@@ -158,7 +158,9 @@ RECIPES = [
         **QUANTIZED,
         slack=1,
     ),
-    *contributed("QLinearSigmoid", lambda s: [Form(data(s), 0.1, 2, 0.01, 0)], **QUANTIZED, slack=1),
+    *contributed(
+        "QLinearSigmoid", lambda s: [Form(data(s), 0.1, 2, 0.01, 0)], **QUANTIZED, slack=1
+    ),
     *contributed(
         "QLinearLeakyRelu",
         lambda s: [Form(data(s), 0.1, 2, 0.1, 9, alpha=0.1)],

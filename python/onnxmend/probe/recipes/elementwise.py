@@ -5,7 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from ..recipe import ANY_RANK, WITH_AXES, Form, Operand, Shape, TypeOf, data, each, fed, fixed, weight
+from ..recipe import (
+    ANY_RANK,
+    WITH_AXES,
+    Form,
+    Operand,
+    Shape,
+    TypeOf,
+    data,
+    each,
+    fed,
+    fixed,
+    weight,
+)
 
 Forms = Callable[[Shape], list[Form]]
 
@@ -14,9 +26,7 @@ def unary(low: float = -2, high: float = 2, **variant: Any) -> Forms:
     return lambda s: [Form(data(s, low, high)), *(Form(**{k: v}) for k, v in variant.items())]
 
 
-def binary(
-    first: Callable[[Shape], Operand] = data, other_low: float = -2, **plain: Any
-) -> Forms:
+def binary(first: Callable[[Shape], Operand] = data, other_low: float = -2, **plain: Any) -> Forms:
     def forms(s: Shape) -> list[Form]:
         def pair(a: Shape, b: Shape, make: Callable[..., Operand] = data) -> Form:
             return Form(first(a), make(b, other_low, 2))
@@ -134,7 +144,11 @@ RECIPES = [
     *each("Pow", binary(lambda s: data(s, 0.5), 0.5), ANY_RANK),
     *each("Mod", binary(other_low=0.5, fmod=1), ANY_RANK),
     *each("Mod", binary(other_low=0.5), ANY_RANK, types={"T": "int64"}),
-    *each("BitShift", lambda s: [*binary(other_low=0, direction="RIGHT")(s), Form(direction="LEFT")], ANY_RANK),
+    *each(
+        "BitShift",
+        lambda s: [*binary(other_low=0, direction="RIGHT")(s), Form(direction="LEFT")],
+        ANY_RANK,
+    ),
     *each("GeGLU SwiGLU", lambda s: [Form(data(s), data(s))]),
     *each("Max Mean Min Sum", variadic, ANY_RANK),
     *each(
@@ -155,7 +169,11 @@ RECIPES = [
         WITH_AXES,
     ),
     *each("ReduceLogSum", reduction(0.1), WITH_AXES),
-    *each("ReduceProd", lambda s: [Form(data(s, 0.5, 1.2), axes=[len(s) - 1]), *reduction(0)(s)[1:]], WITH_AXES),
+    *each(
+        "ReduceProd",
+        lambda s: [Form(data(s, 0.5, 1.2), axes=[len(s) - 1]), *reduction(0)(s)[1:]],
+        WITH_AXES,
+    ),
     *each("ArgMax ArgMin", extremum, WITH_AXES),
     *each("CumProd CumSum", scan, WITH_AXES),
     *each(

@@ -160,6 +160,7 @@ RECIPES = [
         "TensorScatter",
         lambda s: [
             Form(data(fixed(s, 0)), data((2, s[1], 2, s[3])), fed([1, 3])),
+            Form(data((2, 6, 5)), data((2, 2, 5))),
             Form(write_indices=None),
             Form(mode="circular", write_indices=fed([5, 3])),
         ],

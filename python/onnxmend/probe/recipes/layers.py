@@ -77,6 +77,7 @@ def matmul(s: Shape) -> list[Form]:
         Form(B=data((inner,))),
         Form(B=data((1, *s[1:-2], inner, 3))),
         Form(data((inner,))),
+        Form(data((inner,)), data((2, inner, 3))),
         Form(data((3, inner))),
     ]
 
@@ -153,6 +154,8 @@ def attention(s: Shape) -> list[Form]:
     return [
         Form(heads(4, queries), heads(4, keys), heads(4, keys)),
         Form(*packed, q_num_heads=4, kv_num_heads=4),
+        Form(packed[0], *[data((batch, keys, 16))] * 2, q_num_heads=4, kv_num_heads=2),
+        Form(*packed[:2], data((batch, keys, 24)), q_num_heads=4, kv_num_heads=4),
         Form(K=heads(2, keys), V=heads(2, keys)),
         Form(V=data((batch, 4, keys, 6))),
         Form(attn_mask=data((queries, keys))),
@@ -178,7 +181,11 @@ def rotary(s: Shape) -> list[Form]:
         Form(data((batch, length, 32)), num_heads=4),
         Form(interleaved=1),
         Form(cos_cache=weight((9, 2)), sin_cache=weight((9, 2)), rotary_embedding_dim=4),
-        Form(cos_cache=data((batch, length, 4)), sin_cache=data((batch, length, 4)), position_ids=None),
+        Form(
+            cos_cache=data((batch, length, 4)),
+            sin_cache=data((batch, length, 4)),
+            position_ids=None,
+        ),
     ]
 
 
@@ -197,7 +204,9 @@ RECIPES = [
     *each(
         "MaxUnpool",
         lambda s: [
-            Form(data((1, 1, 2, 2)), fed([[[[0, 3], [9, 15]]]]), kernel_shape=[2, 2], strides=[2, 2]),
+            Form(
+                data((1, 1, 2, 2)), fed([[[[0, 3], [9, 15]]]]), kernel_shape=[2, 2], strides=[2, 2]
+            ),
             Form(output_shape=[1, 1, 5, 5]),
         ],
     ),
@@ -238,7 +247,10 @@ RECIPES = [
     ),
     *each(
         "GroupNormalization",
-        lambda s: [Form(data(fixed(s, 1)), PER_CHANNEL, PER_CHANNEL, num_groups=2), Form(epsilon=0.1)],
+        lambda s: [
+            Form(data(fixed(s, 1)), PER_CHANNEL, PER_CHANNEL, num_groups=2),
+            Form(epsilon=0.1),
+        ],
         SPATIAL[:3],
     ),
     *each("LayerNormalization RMSNormalization", normalization, WITH_AXES),

@@ -194,13 +194,17 @@ RECIPES = [
     ),
     *each(
         "Trilu",
-        lambda s: [Form(data((*s[:-2], 6, 4))), Form(upper=0), Form(k=0), Form(k=1), Form(k=-1, upper=0)],
+        lambda s: [
+            Form(data((*s[:-2], 6, 4))),
+            Form(upper=0),
+            Form(k=0),
+            Form(k=1),
+            Form(k=-1, upper=0),
+        ],
         (4, 2, 3, 5),
     ),
     *each("DepthToSpace", lambda s: [Form(data((s[0], 8, *s[2:])), blocksize=2), Form(mode="CRD")]),
-    *each(
-        "SpaceToDepth", lambda s: [Form(data((*s[:3], 4)), blocksize=2), Form(mode="CRD")]
-    ),
+    *each("SpaceToDepth", lambda s: [Form(data((*s[:3], 4)), blocksize=2), Form(mode="CRD")]),
     *each(
         "CenterCropPad",
         lambda s: [Form(data(s), [3, 2, 8]), Form(shape=[3], axes=[1]), Form(shape=[3], axes=[-1])],
@@ -215,7 +219,7 @@ RECIPES = [
     ),
     *each(
         "Bernoulli RandomNormalLike RandomUniformLike",
-        lambda s: [Form(data(s, 0, 1)), Form(seed=1)],
+        lambda s: [Form(data(s, 0, 1)), Form(seed=1), Form(dtype=11)],
         slack=np.inf,
     ),
     *each("Multinomial", lambda s: [Form(data(s, 0, 1)), Form(sample_size=3)], (2,), slack=np.inf),

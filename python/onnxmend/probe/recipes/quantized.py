@@ -22,6 +22,7 @@ def linear(scale: str, zero: str, low: float) -> Forms:
             form(SCALES, [0] * 4, axis=-3),
             Form(data((2, 4), low), [SCALES[:2]] * 2, [[0, 0]] * 2, axis=1, block_size=2),
             Form(saturate=0),
+            form(0.1, None, output_dtype=5),
         ]
 
     return forms

@@ -34,7 +34,10 @@ RECIPES = [
     *each("MelWeightMatrix", lambda s: [Form(4, 16, 8000, 0, 4000)]),
     *each("StringConcat", lambda s: [Form(WORDS, WORDS)]),
     *each("StringSplit", lambda s: [Form(WORDS, outputs=2)]),
-    *each("StringNormalizer", lambda s: [Form(WORDS, is_case_sensitive=1, stopwords=["four"], locale="C")]),
+    *each(
+        "StringNormalizer",
+        lambda s: [Form(WORDS, is_case_sensitive=1, stopwords=["four"], locale="C")],
+    ),
     *each("RegexFullMatch", lambda s: [Form(WORDS, pattern="f.*")]),
     *each(
         "TfIdfVectorizer",

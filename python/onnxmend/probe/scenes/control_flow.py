@@ -42,6 +42,11 @@ SCENES = [
                    { next = Add(h, row) out = Identity(next) }> }""",
     ),
     Scene(
+        "rule untyped-body",
+        """(float[3, 4] x, float[4] start) => (y) { y = Scan(start, x) <num_scan_inputs = 1,
+           body = step (h, row) => (next) { next = Add(h, row) }> }""",
+    ),
+    Scene(
         "operator Scan-8",
         """(float[1, 3, 4] x, float[1, 4] start) => (y, rows) {
            y, rows = Scan("", start, x) <num_scan_inputs = 1,

@@ -9,7 +9,9 @@ HEADS = "float[1, 2, 3, 8] q, float[1, 2, 4, 8] k, float[1, 2, 4, 8] v"
 
 
 def einsum(subject: str, equation: str, shape: str = "3, 4") -> Scene:
-    text = f'(float[3, 3] a, float[{shape}] b) => (y) {{ y = Einsum<equation = "{equation}">(a, b) }}'
+    text = (
+        f'(float[3, 3] a, float[{shape}] b) => (y) {{ y = Einsum<equation = "{equation}">(a, b) }}'
+    )
     return Scene(subject, text)
 
 

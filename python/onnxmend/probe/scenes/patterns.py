@@ -9,14 +9,21 @@ SCENES = [
     Scene(
         "rule resize-after-recurrence",
         """(float[n, 1, 2] x) => (y) <float[1, 4, 2] w = {1, 2, 3, 4, 5, 6, 7, 8},
-           float[1, 4, 1] r = {1, 0, 1, 0}, float[4] scales = {1, 1, 1, 2}> {
-           rows = LSTM<hidden_size = 1>(x, w, r) line = Transpose<perm = [1, 2, 3, 0]>(rows)
+           float[1, 4, 1] r = {1, 0, 1, 0}, float[3] scales = {1, 1, 2}, int64[3] sizes = {0, 1, 1}> {
+           all = LSTM<hidden_size = 1>(x, w, r) rows = Reshape(all, sizes)
+           line = Transpose<perm = [1, 2, 0]>(rows)
            y = Resize<mode = "nearest">(line, "", scales) }""",
     ),
     Scene(
         "rule fused-bias",
         """(float[n, 3, 2] x) => (y) <float[2, 2] w = {1, 2, 3, 4}, float[1, 1, 2] bias = {5, 6}> {
            product = MatMul(x, w) y = Add(product, bias) }""",
+    ),
+    Scene(
+        "rule fused-is-nan",
+        """(float[4] x) => (y) <float a = {2}, float b = {4}> {
+           large = Greater(x, b) r = Where(large, a, x) bad = IsNaN(r) y = Where(bad, b, r) }""",
+        samples=[{"x": [float("nan"), 1, 5, -3]}],
     ),
     Scene(
         "rule fused-celu",
