@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
 
 #include "lib/ir/words.h"
 #include "lib/ops/catalog.h"
@@ -59,7 +60,7 @@ Condition::Test Condition::ParseTest(std::string_view text) {
 }
 
 Condition::Condition(std::span<const std::string_view> words)
-    : alternatives_(1), text_(fmt::format("{}", fmt::join(words, " "))) {
+    : alternatives_(1), texts_(absl::StrSplit(fmt::format("{}", fmt::join(words, " ")), " or ")) {
   // People put spaces around a relation and after a comma.
   std::string test;
   auto finish_test = [&] { alternatives_.back().push_back(ParseTest(std::exchange(test, ""))); };
@@ -149,6 +150,16 @@ bool Condition::Holds(Node node, const TypeBinding* types) const {
   return empty() || std::ranges::any_of(alternatives_, [&](const std::vector<Test>& tests) {
            return std::ranges::all_of(tests, [&](const Test& t) { return t.Holds(node, types); });
          });
+}
+
+std::string Condition::WhatHolds(Node node) const {
+  std::vector<std::string_view> holding;
+  for (size_t i = 0; i < alternatives_.size(); ++i) {
+    if (std::ranges::all_of(alternatives_[i],
+                            [&](const Test& t) { return t.Holds(node, nullptr); }))
+      holding.emplace_back(texts_[i]);
+  }
+  return fmt::format("{}", fmt::join(holding, " or "));
 }
 
 bool Condition::Admits(const TypeBinding& types) const {

@@ -21,7 +21,8 @@ class Condition {
   bool is_about_types() const;
   // "rank" also finds "B.rank".
   bool Names(std::string_view subject) const;
-  const std::string& ToString() const { return text_; }
+  // The text of those alternatives that hold.
+  std::string WhatHolds(Node node) const;
   // Throws std::invalid_argument if it asks about something that none of these operators has.
   void CheckSubjects(const std::vector<const Schema*>& schemas) const;
 
@@ -54,7 +55,7 @@ class Condition {
 
   // One of them must pass all its tests.
   std::vector<std::vector<Test>> alternatives_;
-  std::string text_;
+  std::vector<std::string> texts_;
 };
 
 }  // namespace onnxmend

@@ -123,6 +123,7 @@ bool Target::ObjectsTo(Node node, std::string_view subject) const {
 }
 
 std::optional<int> Target::OpsetThatTakes(Node node) const {
+  if (profile().Against(node).empty()) return node.opset();
   for (int distance = 0; distance <= kNewestOpset; ++distance) {
     for (const int opset : {node.opset() + distance, node.opset() - distance}) {
       const Schema* version = FindSchema(node.op_type(), opset, node.domain());

@@ -26,7 +26,7 @@ std::pair<Objection, std::string> Explain(const Fact& fact, Node node, const Tar
             fmt::format("its '{}' is not a constant", SignatureOf(node)->input(inputs[0])->name)};
   }
   return {fact.condition.is_about_types() ? Objection::kType : Objection::kForm,
-          fmt::format("{} with {}", lack, fact.condition.ToString())};
+          fmt::format("{} with {}", lack, fact.condition.WhatHolds(node))};
 }
 
 template <Objection kWanted>

@@ -155,7 +155,7 @@ void AddArithmetic(Decompositions& table) {
   table["Equal"] = table["Greater"] = table["GreaterOrEqual"] = table["Less"] =
       table["LessOrEqual"] = {Compare};
   table["Floor"] = {OfFloats<Floor>};
-  table["IsInf"] = {IsInf};
+  table["IsInf"] = {IsInf, {rules::kFusedIsNaN}};
   table["IsNaN"] = {IsNaN, {rules::kFusedIsNaN}};
   table["MatMul"] = {MatMul};
   table["Max"] = table["Min"] = table["Sum"] = {Chain};

@@ -47,9 +47,11 @@ RepairDefs Repairs() {
     if (decomposition.is_for_old_opsets) cured.push_back(kTooNew);
     const std::string description = op_type + " decomposed";
     repairs.push_back({std::move(cured), {op_type}, description, decomposition.rewrite});
-    // Casting to a type that has a kernel is cheaper.
+    // Casting to a type that has a kernel is cheaper. The oldest models may hold nodes that cannot
+    // follow a replacement into a newer opset.
     auto unless_cast = [rewrite = decomposition.rewrite](Node node, Builder& b) {
-      return legalize::FindTakenTypes(node, b.options()) ? NoMatch() : rewrite(node, b);
+      const bool stays = node.opset() < 6 || legalize::FindTakenTypes(node, b.options());
+      return stays ? NoMatch() : rewrite(node, b);
     };
     repairs.push_back({{kMissingKernel, kOperatorType}, {op_type}, description, unless_cast});
   }

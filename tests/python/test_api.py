@@ -184,7 +184,9 @@ def test_fix_warns_if_it_cannot_tell(parse):
 def test_a_profile_is_a_target_and_the_tried_repairs_are_listed(parse, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     profile = Path("tensorrt")
-    profile.write_text("format 1\nruntime mine\nextends onnxruntime\noperator Erf Tanh refused\n")
+    profile.write_text(
+        "format 1\nruntime mine\nextends onnxruntime\noperator Erf Tanh Sigmoid Exp refused\n"
+    )
     report = onnxmend.check(parse("y = Erf (x)"), target=profile)
     assert report.target == "mine"
     assert [tried.repair for tried in report.blockers[0].tried] == ["Erf decomposed"]

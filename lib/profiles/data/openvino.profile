@@ -88,6 +88,8 @@ type float8e8m0 float4e2m1 works
 rule grid-sample-mode normalization-outputs training-mode refused-reduction recurrent-layout
     pad-axes blocked-dequantization allow-zero shared-output works
 include openvino-measured
+source measured in OpenVINO 2025.4 and 2026.5
+rule rankless-input refused "CPU plug-in doesn't support Parameter operation with dynamic rank"
 
 release 2026.6
 confirmed no

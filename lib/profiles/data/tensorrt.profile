@@ -79,6 +79,15 @@ rule training-mode refused "does not support training_mode == 1 in BatchNormaliz
 rule exotic-constant refused
     "does not support the sparse_value, value_string and value_strings attributes"
 
+source read in onnx-tensorrt's parser, where TensorRT for RTX 1.7 refused them
+operator Gemm MatMul PRelu refused if type=int32,int64 "Found unsupported input type of INT32"
+operator Relu refused if type=int32 "Found unsupported input type of INT32"
+operator DepthToSpace GridSample ReduceMax ReduceMin Resize SpaceToDepth Upsample refused if
+    type=bool "Found unsupported input type of BOOL"
+operator LpPool refused if p>2 "Only L1 and L2 normalization are supported"
+operator Resize refused if coordinate_transformation_mode=tf_half_pixel_for_nn and
+    nearest_mode!=round_prefer_floor "only support round_prefer_floor nearest mode"
+
 source read in NvInfer.h
 limit rank 8
 limit elements 2147483647

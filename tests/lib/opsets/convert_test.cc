@@ -126,13 +126,12 @@ TEST_CASE("a node that cannot go down is named, and holds the model where it fit
   CheckSameOutputs(model, mended.model, {{{"n", 2}, {"h", 4}}});
 }
 
-TEST_CASE("a node that cannot go up holds the model at the last opset that has it", "[opsets]") {
-  const Mended mended =
-      MendCopy(ModelOf(11, kImage, "float[0] r = {}, float[4] s = {1, 1, 2, 2}", R"(
-      y = Resize <mode = "linear", coordinate_transformation_mode = "tf_half_pixel_for_nn"> (x, r, s))"),
-               {.opset = 17});
-  CHECK(mended.model.opset() == 12);
-  CHECK(mended.Declined("no tf_half_pixel_for_nn"));
+TEST_CASE("a mode that a later opset dropped is spelt out on the way up", "[opsets]") {
+  const Model model = ModelOf(11, kImage, "float[0] r = {}, float[4] s = {1, 1, 2, 2}", R"(
+      y = Resize <mode = "linear", coordinate_transformation_mode = "tf_half_pixel_for_nn"> (x, r, s))");
+  const Mended mended = Repair(model, {.opset = 17});
+  CHECK(mended.model.opset() == 17);
+  CheckSameOutputs(model, mended.model, {{{"n", 2}, {"h", 4}}});
 }
 
 TEST_CASE("a model that imports no standard opset gets one for what is lowered", "[opsets]") {

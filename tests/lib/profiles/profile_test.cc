@@ -38,7 +38,7 @@ TEST_CASE("a target is read as people type it", "[profiles]") {
 
 TEST_CASE("a target that there is not is named", "[profiles]") {
   auto error = [](std::string_view typed) { return Target::Parse(typed).status().ToString(); };
-  for (const char* typed : {"", "tensorrt-rtx", "tensorrt-ten", "tensorflow", "tensorrt-10.y"})
+  for (const char* typed : {"", "tensorrt-gtx", "tensorrt-ten", "tensorflow", "tensorrt-10.y"})
     CHECK_THAT(error(typed), ContainsSubstring("there is no target"));
   CHECK_THAT(error("tensorrt-7.2"), ContainsSubstring("the oldest tensorrt that is known is 8.6"));
   CHECK_THAT(error("missing.profile"), ContainsSubstring("'missing.profile': No such file"));
@@ -189,7 +189,7 @@ TEST_CASE("nothing is fused into an operator that the target may lack", "[profil
 
 TEST_CASE("a repair whose result the target refuses is not kept, and is listed", "[profiles]") {
   const Model model = Parse(13, "g (float[n] x) => (float[n] y) { y = Erf(x) }");
-  const Options options = {Mine("operator Erf Tanh refused")};
+  const Options options = {Mine("operator Erf Tanh Sigmoid Exp refused")};
   const Mended mended = MendCopy(model, options);
   CHECK(mended.model.graph().nodes().size() == 1);
   for (const Report& report : {mended.report, Check(model, options).value()}) {
@@ -207,7 +207,8 @@ TEST_CASE("a repair is kept if others can make its result legal", "[profiles]") 
   const Mended mended = Repair(model, {Mine("opsets 11-20\noperator Gelu Erf refused")});
   CHECK(mended.Count("Tanh") == 1);
   CheckSameOutputs(model, mended.model, {{{"n", 200}}});
-  CHECK(MendCopy(model, {Mine("opsets 11-20\noperator Gelu Erf Tanh refused")}).Count("Gelu") == 1);
+  CHECK(MendCopy(model, {Mine("opsets 11-20\noperator Gelu Erf Tanh Sigmoid Exp refused")})
+            .Count("Gelu") == 1);
 }
 
 }  // namespace

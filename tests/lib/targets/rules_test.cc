@@ -78,7 +78,7 @@ const std::vector<Case> kCases = {
     {"split-count", "onnxruntime", "refused", "tensorrt", "refused", 18, "(float[2] x) => (float[1] y) { y, z = Split(x) }"},
     {"unknown-opset", "onnxruntime", "refused", "tensorrt", "refused", 99, "(float[2] x) => (float[2] y) { y = Neg(x) }"},
     {"too-new", "tensorrt-8.6", "warning", "tensorrt", "none", 18, "(float[2] x) => (float[2] y) { y = Mish(x) }"},
-    {"operator-type", "openvino", "refused", "onnxruntime", "none", 19, "(string[2] x) => (bool[2] y) { y = Equal(x, x) }"},
+    {"operator-type", "openvino-2025.4", "refused", "onnxruntime", "none", 19, "(string[2] x) => (bool[2] y) { y = Equal(x, x) }"},
     {"computed-literal", "tensorrt-10.6", "refused", "tensorrt-10.7", "none", 13, "(float[2] x) => (float[1, 2] y) <int64[1] z = {0}> { a = Abs(z)  y = Unsqueeze(x, a) }"},
     {"operator-form", "onnxruntime", "refused", "tensorrt", "none", 20, "(float[1, 1, 2] x, float[1, 2, 1] g) => (float[1, 1, 2] y) { y = GridSample(x, g) }"},
     {"not-in-profile", "tests/data/sparse.profile", "warning", "onnxruntime", "none", 13, "(float[2] x) => (float[2] y) { y = Cos(x) }"},
@@ -144,7 +144,7 @@ const std::vector<Case> kCases = {
     {"resize-coordinates", "tensorrt", "refused", "onnxruntime", "none", 19, R"((float[1, 1, 4, 4] x) => (float[?, ?, ?, ?] y) <float[4] s = {1, 1, 2, 2}> { y = Resize <coordinate_transformation_mode = "half_pixel_symmetric"> (x, , s) })"},
     {"resize-antialias", "tensorrt", "refused", "openvino", "misread", 18, R"((float[1, 1, 4, 4] x) => (float[?, ?, ?, ?] y) <float[4] s = {1, 1, 2, 2}> { y = Resize <mode = "linear", antialias = 1> (x, , s) })"},
     {"resize-aspect", "tensorrt", "refused", "openvino", "misread", 18, R"((float[1, 1, 4, 4] x) => (float[?, ?, ?, ?] y) <float[4] s = {1, 1, 2, 2}> { y = Resize <keep_aspect_ratio_policy = "not_larger"> (x, , s) })"},
-    {"resize-outer-axes", "tensorrt", "refused", "onnxruntime", "none", 13, R"((float[1, 1, 4, 4] x) => (float[?, ?, ?, ?] y) <float[4] s = {2, 1, 1, 1}> { y = Resize <mode = "linear"> (x, , s) })"},
+    {"resize-outer-axes", "tensorrt", "refused", "onnxruntime-1.16", "none", 13, R"((float[1, 1, 4, 4] x) => (float[?, ?, ?, ?] y) <float[4] s = {2, 1, 1, 1}> { y = Resize <mode = "linear"> (x, , s) })"},
     {"resize-exclude-outside", "openvino", "misread", "onnxruntime", "none", 13, R"((float[1, 1, 4, 4] x) => (float[?, ?, ?, ?] y) <float[4] s = {1, 1, 2, 2}> { y = Resize <mode = "cubic", exclude_outside = 1> (x, , s) })"},
     {"unsorted-top-k", "tensorrt", "refused", "onnxruntime", "none", 13, "(float[4] x) => (float[2] y) <int64[1] k = {2}> { y, i = TopK <sorted = 0> (x, k) }"},
     {"scatter-extent", "tensorrt", "refused", "onnxruntime", "none", 13, "(float[2] x, int64[3] i, float[3] u) => (float[2] y) { y = ScatterElements(x, i, u) }"},
@@ -168,6 +168,25 @@ const std::vector<Case> kCases = {
     {"col2im-rank", "openvino", "refused", "onnxruntime", "none", 18, "(float[1, 2, 3] x) => (float[1, 1, 4] y) <int64[1] s = {4}, int64[1] k = {2}> { y = Col2Im(x, s, k) }"},
     {"requested-opset", "onnxruntime", "refused", "tensorrt", "refused", 12, "(float[2] x) => (float[2] y) { y = Neg(x) }"},
     {"unconvertible-node", "onnxruntime-1.16", "refused", "onnxruntime", "none", 20, "(string[2] x) => (string[2] y) { y = StringConcat(x, x) }"},
+    {"returned-state", "opencv", "refused", "onnxruntime", "none", 13, "(float[n, 4] x) => (float[n, 4] y) <bool yes = {1}, int64 three = {3}, int64[1] one = {1}> { y = Loop(three, yes, x) <body = b (int64 i, bool go, float[n, 4] h) => (bool on, float[n, 4] next) { on = Identity(go)  next = Add(h, x) }>  }"},
+    {"vector-counter", "opencv", "misread", "onnxruntime", "none", 13, "(float[n, 4] x) => (float[n, 4] y) <bool yes = {1}, int64 three = {3}, int64[1] one = {1}> { r = Loop(three, yes, x) <body = b (int64 i, bool go, float[n, 4] h) => (bool on, float[n, 4] next) { on = Identity(go)  row = Gather(x, i)  next = Add(h, row) }> y = Abs(r) }"},
+    {"fused-bias", "opencv", "refused", "onnxruntime", "none", 13, "(float[n, 3, 2] x) => (float[n, 3, 2] y) <float[2, 2] w = {1, 2, 3, 4}, float[1, 1, 2] b = {5, 6}> { p = MatMul(x, w)  y = Add(p, b) }"},
+    {"fused-tanh-gelu", "opencv", "refused", "onnxruntime", "none", 13, "(float[n] x) => (float[n] y) <float c = {0.044715}, float k = {0.797885}, float one = {1}, float half = {0.5}> { a = Mul(c, x)  b = Mul(x, a)  u = Mul(x, b)  s = Add(x, u)  i = Mul(k, s)  t = Tanh(i)  p = Add(one, t)  q = Mul(half, p)  y = Mul(x, q) }"},
+    {"fused-celu", "opencv", "refused", "onnxruntime", "none", 13, "(float[n] x) => (float[n] y) <float a = {2}> { d = Div(x, a)  e = Elu(d)  y = Mul(a, e) }"},
+    {"fused-softplus", "opencv", "misread", "onnxruntime", "none", 13, "(float[n] x) => (float[n] y) <float c = {2}> { e = Exp(x)  s = Add(e, c)  y = Log(s) }"},
+    {"empty-half-output", "opencv", "misread", "onnxruntime", "none", 13, "(float16[4] x) => (float16[?] y) { at = NonZero(x)  row = Transpose(at)  y = GatherND(x, row) }"},
+    {"scatter-room", "opencv", "refused", "onnxruntime", "none", 13, "(float[n] x, int64[m] i, float[m] u) => (float[n] y) { y = ScatterElements(x, i, u) }"},
+    {"state-in-branch", "tensorrt-rtx", "refused", "onnxruntime", "none", 13, "(float[n, 1, 4] x, bool c, float[1, 4, 4] w) => (float[?, ?, ?] y) { y = If(c) <then_branch = a () => (float[?, ?, ?] p) { all, p = RNN <hidden_size = 4> (x, w, w) }, else_branch = b () => (float[?, ?, ?] q) { q = Neg(x) }> }"},
+    {"nested-if", "tensorrt-rtx", "refused", "onnxruntime", "none", 13, "(float[n, 1, 4] x, bool c, float[1, 4, 4] w) => (float[?, ?, ?] y) { y = If(c) <then_branch = a () => (float[?, ?, ?] p) { m = ReduceMax <keepdims = 0> (x)  d = Cast <to = 9> (m)  p = If(d) <then_branch = t () => (float[?, ?, ?] u) { u = Abs(x) }, else_branch = e () => (float[?, ?, ?] v) { v = Relu(x) }> }, else_branch = b () => (float[?, ?, ?] q) { q = Neg(x) }> }"},
+    {"counter-as-bound", "tensorrt-rtx", "refused", "onnxruntime", "none", 13, "(float[n, 4] x) => (float[n, 4] y) <bool yes = {1}, int64 three = {3}, int64[1] one = {1}> { r = Loop(three, yes, x) <body = b (int64 i, bool go, float[n, 4] h) => (bool on, float[n, 4] next) { on = Identity(go)  from = Reshape(i, one)  to = Add(from, one)  column = Slice(x, from, to, one)  next = Add(h, column) }> y = Abs(r) }"},
+    {"shape-tensor-rank", "tensorrt-rtx", "refused", "onnxruntime", "none", 13, "(float[n, 4] x) => (float[?, ?] y) <bool[2, 2] d = {1, 0, 0, 1}, int64 zero = {0}, int64[1] axes = {1}> { s = Shape(x)  t = Where(d, s, zero)  r = ReduceSum <keepdims = 0> (t, axes)  y = ConstantOfShape(r) }"},
+    {"float-size-input", "tensorrt-rtx", "refused", "onnxruntime", "none", 13, "(float l) => (int64[?] y) <int64 zero = {0}, int64 one = {1}> { c = Cast <to = 7> (l)  y = Range(zero, c, one) }"},
+    {"resize-after-recurrence", "tensorrt-rtx", "refused", "onnxruntime", "none", 13, "(float[n, 1, 4] x, float[1, 4, 4] w) => (float[?, ?, ?, ?] y) <float[4] s = {1, 1, 1, 2}> { r = RNN <hidden_size = 4> (x, w, w)  y = Resize(r, , s) }"},
+    {"untyped-body", "openvino", "refused", "onnxruntime", "none", 13, "(float[3, 4] x, float[4] s) => (float[4] y) { y = Scan(s, x) <num_scan_inputs = 1, body = b (h, row) => (next) { next = Add(h, row) }> }"},
+    {"empty-constant", "openvino", "misread", "onnxruntime", "none", 13, "() => (float[0] y) { y = Constant <value = float[0] {}> () }"},
+    {"fused-is-nan", "openvino", "misread", "onnxruntime", "none", 13, "(float[4] x, float b) => (float[4] y) { r = Neg(x)  bad = IsInf(r)  y = Where(bad, b, r) }"},
+    {"dynamic-input", "tests/data/rigid.profile", "refused", "onnxruntime", "none", 13, "(float[n] x) => (float[n] y) { y = Neg(x) }"},
+    {"interface-type", "tests/data/rigid.profile", "refused", "onnxruntime", "none", 13, "(int16[2] x) => (float[2] y) { y = Cast <to = 1> (x) }"},
 };
 // clang-format on
 
@@ -201,11 +220,14 @@ TEST_CASE("every built-in repair names a rule that there is", "[targets]") {
 }
 
 TEST_CASE("every rule holds for some release", "[targets]") {
+  const std::string table = DescribeTargets();
   for (const RuleDef& rule : BuiltinRules()) {
     INFO(rule.id);
-    CHECK(DescribeTargets().find("| `" + rule.id + "` |") != std::string::npos);
+    // Only the prober turns this one on, for runtimes that we have no profile of.
+    const bool is_for_others = rule.id == "dynamic-input";
+    CHECK((table.find("| `" + rule.id + "` |") == std::string::npos) == is_for_others);
   }
-  CHECK(DescribeTargets().find("| tensorrt 10.6-10.14 | 9-22 | any |") != std::string::npos);
+  CHECK(table.find("| tensorrt 10.6-10.14 | 9-22 | any |") != std::string::npos);
   CHECK(DescribeTargets(Target()).find("NvInfer.h") == std::string::npos);
 }
 

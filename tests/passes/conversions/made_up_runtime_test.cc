@@ -89,6 +89,7 @@ TEST_CASE("operators on too many axes are computed on fewer", "[lower-ranks]") {
       "d = Shape(r)  z = Expand(s, d)", "z = Softmax <axis = 2> (r)", "z = MatMul(r, w)",
       "t = Transpose <perm = [0, 1, 2, 3, 5, 4]> (s)  z = MatMul(r, t)",
       "z = Concat <axis = -3> (r, r)", "a, z = Split <axis = 3> (r)",
+      "a = Constant <value_ints = [1, 2, 1, 1, 1, 1]> ()  z = Tile(r, a)",
       "z = Gather <axis = 2> (r, i)", "z = CumSum(r, three)", "z = Slice(r, from, to, two)",
       "z = ReduceSum <keepdims = 0> (r, two)", "z = ReduceMean <axes = [1, 2]> (r)",
       "a = ArgMax <axis = 2, keepdims = 0> (r)  z = Cast <to = 1> (a)",
@@ -128,9 +129,7 @@ TEST_CASE("too many axes stay where no rule merges them", "[lower-ranks]") {
   CHECK(MendCopy(WithSixAxes("a = Constant <value_ints = [0, 2, 4]> ()  z = ReduceSum(r, a)"),
                  ForBoard())
             .Declined("too many separate axes"));
-  CHECK(MendCopy(WithSixAxes("a = Constant <value_ints = [1, 2, 1, 1, 1, 2]> ()  z = Tile(r, a)"),
-                 ForBoard())
-            .Declined("Tile with fewer axes"));
+  CHECK(MendCopy(WithSixAxes("z = Trilu(r)"), ForBoard()).Declined("Trilu with fewer axes"));
   const Mended input = MendCopy(
       Parse(13, "g (float[1, 2, 1, 2, 1, 2] x) => (float[1, 2, 1, 2, 1, 2] y) { y = Neg(x) }"),
       ForBoard());

@@ -72,7 +72,7 @@ TEST_CASE("ONNX Runtime's operators stay for it, and are lowered to the same for
     const Model model = ParseContributed(13, graph);
     // TensorRT refuses a zero point other than 0.
     const bool quantizes = graph.find("@QuantizeLinear") != std::string::npos;
-    const Mended lowered = Repair(model, For(quantizes ? "openvino" : "tensorrt-8.6"));
+    const Mended lowered = Repair(model, For(quantizes ? "openvino-2025.4" : "tensorrt-8.6"));
     CHECK(std::ranges::none_of(lowered.model.graph().nodes(), IsContributed));
     CheckSameOutputs(model, lowered.model, kSizes);
     CHECK(std::ranges::count_if(Repair(model).model.graph().nodes(), IsContributed) ==
