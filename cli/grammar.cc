@@ -86,6 +86,13 @@ void AddRepairOptions(CLI::App& command, Request& request) {
           "--opset", options.opset,
           "Convert to this opset; by default the model keeps its own, if the target reads it")
       ->type_name("N");
+  command.add_flag("--fixed-size", options.fixed_size,
+                   "Pad all whose size depends on data; an output X_shape gives the shape of X");
+  command
+      .add_option("--bound", options.bounds,
+                  "With --fixed-size: a size of this value is at most N, as in boxes=100")
+      ->type_name("NAME=N")
+      ->allow_extra_args(false);
   auto set_passes = [&options](const std::vector<std::string>& names) {
     options.passes = names == std::vector<std::string>{"none"} ? std::vector<std::string>() : names;
   };

@@ -23,6 +23,9 @@ Pass WidenUint8();
 // decompose/
 Pass DecomposeOperators();
 
+// fixed_size/
+Pass FixSizes();
+
 // forms/
 Pass AdaptForms();
 

@@ -35,6 +35,17 @@ std::vector<Value> FindShapeTensors(Graph graph);
 // True if the size is 0, or depends on data and is not proven to be more.
 bool MayVanish(Dim size);
 
+// Whether a size of the tensor is known not to follow from the shapes of the model's inputs.
+bool IsSizedByData(Value value);
+
+// An expression that follows from the shapes of the model's inputs, and is never less.
+std::optional<Dim> BoundOf(Dim size);
+// The same as a number, if there is one below the longest that an axis can be.
+std::optional<int64_t> NumericBoundOf(Dim size);
+
+// The parts of an expression that Builder::Materialize must find in its sources.
+std::vector<Dim> SymbolsOf(Dim size);
+
 // What holds for every element of a numeric tensor, NaN aside. It looks a few nodes back.
 struct NumberRange {
   double lowest = 0;

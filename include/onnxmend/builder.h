@@ -140,6 +140,11 @@ class Builder {
   // The node's results, computed in these types and cast back.
   Values ComputeIn(Node node, const TypeBinding& types);
 
+  // Has the model's boolean output of this name be true in every run in which `condition`, a
+  // scalar, is ever true. The output must exist. This edits the model, so do not decline
+  // afterwards.
+  void RaiseFlag(std::string_view output, Value condition);
+
   // Pairs of a value and the one to read instead.
   using Replacements = std::vector<std::pair<Value, Value>>;
   // Copies a node with its subgraphs, and returns the copy.

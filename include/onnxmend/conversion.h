@@ -19,7 +19,8 @@ class ConversionBuilder : public Builder {
  public:
   // Those that it was joined from, or else what `split` makes of it.
   Values PartsOf(Value value);
-  // A value of the form of `like`. From a Loop's stacked results it has one axis more.
+  // A value of the form of `like`. From a Loop's stacked results it has one axis more. Parts may be
+  // null, unless the three functions below are to carry them.
   Value Join(const Values& parts, Value like);
 
   // Rebuilds an If or a Loop with parts in place of the values that change. No match if none does.

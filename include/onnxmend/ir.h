@@ -133,6 +133,8 @@ class Value : public Handle<ValueImpl> {
   const DeclaredType& declared_type() const;
   void Declare(DeclaredType type) const;
 
+  // A name that another value has gets a suffix when the passes have finished.
+  void SetName(std::string name) const;
   void ReplaceAllUsesWith(Value other) const;
 };
 
@@ -155,6 +157,8 @@ class Graph : public Handle<GraphImpl> {
   const DeclaredType& output_type(int index) const;
   void DeclareOutput(int index, DeclaredType type) const;
   void SetOutput(int index, Value value) const;
+  // Those from `index` on move back by one. In a subgraph, the caller adapts the holder.
+  void InsertOutput(int index, std::string name, Value value) const;
 
   // Internal.
   // Turns inputs that have an initializer into plain weights. Returns how many there were.

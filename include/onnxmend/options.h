@@ -38,6 +38,11 @@ struct Options {
   // Internal. Checks the IR after each pass, which a debug build of the library always does.
   bool check_ir = false;
 
+  // Pads every value whose size depends on data to a bound; see docs/fixed-sizes.md.
+  bool fixed_size = false;
+  // Such as "boxes=100", or "masks[2]=64" for one axis. Each is an assumption.
+  std::vector<std::string> bounds;
+
   bool Assumes(std::string_view name) const;
   // Whether `keep` names this foreign node's operator.
   bool Keeps(Node node) const;

@@ -114,6 +114,8 @@ struct Pass {
     kPrepare,
     // Again and again, until none of these passes changes anything.
     kRepair,
+    // Once, when those have settled. Then they run again.
+    kConvert,
     // Once, when all nodes are of one opset. These passes must not build nodes.
     kFinish,
   };
@@ -132,7 +134,7 @@ struct Pass {
   // What it cures, so that other repairs may count on it.
   RepairDefs repairs;
 
-  // "prepare", "lower", "simplify", "legalize", "optimize" or "finish".
+  // "prepare", "lower", "simplify", "legalize", "optimize", "convert" or "finish".
   std::string_view stage_name() const;
 
   // Internal. A std::logic_error from such a pass is reported as a bug.

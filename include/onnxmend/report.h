@@ -63,6 +63,15 @@ struct Change {
   int64_t count = 0;
 };
 
+// An output that --fixed-size has padded.
+struct PaddedOutput {
+  std::string name;
+  // The output that holds its true shape.
+  std::string shape_output;
+  // Its type and shape with the padding: "float[100, 4]".
+  std::string bound;
+};
+
 struct Report {
   std::string target;
   int64_t nodes_before = 0;
@@ -70,6 +79,7 @@ struct Report {
   std::vector<Change> changes;
   std::vector<std::string> assumptions;
   std::vector<Finding> findings;
+  std::vector<PaddedOutput> padded_outputs;
 
   int64_t blockers() const;
   // For a terminal, with at most `nodes_per_rule` nodes listed for each rule.

@@ -94,6 +94,7 @@ inline constexpr RuleId kCol2imRank("col2im-rank");
 inline constexpr RuleId kComputedLiteral("computed-literal");
 inline constexpr RuleId kCounterAsBound("counter-as-bound");
 inline constexpr RuleId kCoupledGates("coupled-gates");
+inline constexpr RuleId kDataDependentSize("data-dependent-size");
 inline constexpr RuleId kDftAxis("dft-axis");
 inline constexpr RuleId kDftOneSided("dft-one-sided");
 inline constexpr RuleId kDilatedPool("dilated-pool");

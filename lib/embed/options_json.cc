@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -16,12 +17,14 @@ absl::Status Needs(const std::string& key, std::string_view what) {
   return absl::InvalidArgumentError(fmt::format("the option '{}' takes {}", key, what));
 }
 
+const std::map<std::string, Names Options::*> kLists = {
+    {"assume", &Options::assume}, {"bounds", &Options::bounds},
+    {"define", &Options::define}, {"input_shapes", &Options::input_shapes},
+    {"keep", &Options::keep},     {"skip", &Options::skip}};
+const std::map<std::string, bool Options::*> kSwitches = {{"fixed_size", &Options::fixed_size}};
+
 Names* FindList(const std::string& key, Options& options) {
-  if (key == "assume") return &options.assume;
-  if (key == "input_shapes") return &options.input_shapes;
-  if (key == "keep") return &options.keep;
-  if (key == "define") return &options.define;
-  if (key == "skip") return &options.skip;
+  if (kLists.contains(key)) return &(options.*kLists.at(key));
   return key == "passes" ? &options.passes.emplace() : nullptr;
 }
 
@@ -41,11 +44,15 @@ absl::Status Set(const std::string& key, const Json& value, Options& options) {
     if (!value.is_array() || !std::ranges::all_of(value, &Json::is_string))
       return Needs(key, "a list of strings");
     *list = value.get<Names>();
+  } else if (kSwitches.contains(key)) {
+    if (!value.is_boolean()) return Needs(key, "true or false");
+    options.*kSwitches.at(key) = value.get<bool>();
   } else {
+    std::string known = "target, roi_align, opset, passes";
+    for (const auto& [name, list] : kLists) known += ", " + name;
+    for (const auto& [name, flag] : kSwitches) known += ", " + name;
     return absl::InvalidArgumentError(
-        fmt::format("there is no option '{}'; there are target, assume, roi_align, input_shapes, "
-                    "opset, keep, define, passes and skip",
-                    key));
+        fmt::format("there is no option '{}'; there are {}", key, known));
   }
   return absl::OkStatus();
 }

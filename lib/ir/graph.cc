@@ -54,6 +54,14 @@ void Graph::DeclareOutput(int index, DeclaredType type) const {
 
 void Graph::SetOutput(int index, Value value) const { Node(impl_->end).SetInput(index, value); }
 
+void Graph::InsertOutput(int index, std::string name, Value value) const {
+  std::vector<Value> values = outputs();
+  values.insert(values.begin() + index, value);
+  impl_->outputs.insert(impl_->outputs.begin() + index,
+                        NewDeclaration(*impl_->model, {.name = std::move(name)}));
+  Node(impl_->end).SetInputs(values);
+}
+
 int Graph::EraseUnusedInitializers() const {
   int count = 0;
   for (ValueImpl* weight : impl_->initializers) {

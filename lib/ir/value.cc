@@ -77,6 +77,8 @@ void Value::Declare(DeclaredType type) const {
   }
 }
 
+void Value::SetName(std::string name) const { impl_->name = std::move(name); }
+
 void Value::ReplaceAllUsesWith(Value other) const {
   if (other == *this) return;
   while (!impl_->readers.empty()) {

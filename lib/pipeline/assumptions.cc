@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "onnxmend/fixed_size.h"
+
 namespace onnxmend {
 
 namespace {
@@ -57,6 +59,10 @@ absl::StatusOr<std::vector<std::string>> ListAssumptions(const Options& options,
   }
   for (const std::string& shape : options.input_shapes) {
     lines.push_back(fmt::format("the input always has this shape (--input-shape {})", shape));
+  }
+  for (const std::string& bound : options.bounds) {
+    lines.push_back(fmt::format("the size is never larger, or else '{}' is true (--bound {})",
+                                kBoundExceeded, bound));
   }
   return lines;
 }

@@ -26,7 +26,7 @@ Registry BuiltinPasses() {
                   MeetRestrictions, FlattenControlFlow, AvoidOptimizerFaults, WidenUint8,
                   LowerRanks, ComputeInFloat32, SupplyKernels, RetreatOpset});
   // Last, so that the repairs meet the forms that exporters write.
-  add(kOptimize, {SimplifySizes, ShortenChains, FuseLayers, FoldWeights, AnnotateShapes});
+  add(kOptimize, {SimplifySizes, ShortenChains, FuseLayers, FoldWeights, FixSizes, AnnotateShapes});
   return registry;
 }
 

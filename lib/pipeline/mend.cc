@@ -10,6 +10,8 @@
 #include "lib/pipeline/assumptions.h"
 #include "lib/rewrite/findings.h"
 #include "lib/rewrite/pass_manager.h"
+#include "onnxmend/analysis.h"
+#include "onnxmend/fixed_size.h"
 #include "onnxmend/operators.h"
 #include "onnxmend/version.h"
 
@@ -19,6 +21,40 @@ namespace {
 using Traces = std::vector<TracedFinding>;
 
 int64_t CountNodes(const Model& model) { return std::ssize(model.graph().AllNodes()); }
+
+// The first `count` outputs are the original's.
+std::vector<PaddedOutput> ListPaddedOutputs(Graph graph, int count) {
+  const Values outputs = graph.outputs();
+  std::map<std::string, Value> by_shape_output;
+  for (int i = 0; i < count; ++i)
+    by_shape_output[fmt::format("{}{}", graph.output_name(i), kTrueShapeSuffix)] = outputs[i];
+  std::vector<PaddedOutput> padded;
+  for (int i = count; i < std::ssize(outputs); ++i) {
+    const auto found = by_shape_output.find(std::string(graph.output_name(i)));
+    if (found == by_shape_output.end()) continue;
+    const Value value = found->second;
+    padded.push_back({std::string(value.name()), found->first,
+                      ToString(Facts{ValueKind::kTensor, value.dtype(), value.shape()})});
+  }
+  return padded;
+}
+
+// `show` prints a size that has no name as "?7". Such numbers hold only for the model as it is
+// read.
+Options WithBoundsByValue(const Model& model, Options options) {
+  for (std::string& bound : options.bounds) {
+    const std::string symbol = bound.substr(0, bound.find('='));
+    for (Node node : symbol.starts_with('?') ? model.graph().AllNodes() : std::vector<Node>()) {
+      for (Value output : node.outputs()) {
+        for (int axis = 0; axis < output.rank().value_or(0) && bound.starts_with('?'); ++axis) {
+          if (std::ranges::count(SymbolsOf((*output.shape())[axis]), symbol, &Dim::ToString) > 0)
+            bound.replace(0, symbol.size(), fmt::format("{}[{}]", output.name(), axis));
+        }
+      }
+    }
+  }
+  return options;
+}
 
 absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const Registry& registry,
                                     Traces& left) {
@@ -38,8 +74,11 @@ absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const 
   const Traces about_the_export =
       Trace(model, options, RuleSet::kAboutTheExport, registry.rule_defs());
 
-  absl::StatusOr<PassResults> results = RunPasses(model, options, registry, ConvertToOpset);
+  const int outputs = static_cast<int>(model.graph().outputs().size());
+  absl::StatusOr<PassResults> results =
+      RunPasses(model, WithBoundsByValue(model, options), registry, ConvertToOpset);
   if (!results.ok()) return results.status();
+  if (options.fixed_size) report.padded_outputs = ListPaddedOutputs(model.graph(), outputs);
   report.changes = std::move(results->changes);
   report.nodes_after = CountNodes(model);
   left = Trace(model, options, RuleSet::kAboutTheModel, registry.rule_defs());

@@ -119,6 +119,9 @@ std::string Report::ToText(int nodes_per_rule) const {
   TextWriter out;
   out.Changes(changes);
   for (const std::string& assumption : assumptions) out.Line("Assumed: {}", assumption);
+  for (const PaddedOutput& output : padded_outputs)
+    out.Line("Padded: '{}' to {}; '{}' holds its shape", output.name, output.bound,
+             output.shape_output);
   std::vector<std::vector<const Finding*>> groups;
   for (const Finding& finding : findings) {
     auto group = std::ranges::find(groups, finding.rule,

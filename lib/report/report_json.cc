@@ -36,6 +36,10 @@ std::string Report::ToJson() const {
          {"repairable", finding.repairable ? Json(*finding.repairable) : Json()},
          {"tried", tried}});
   }
+  for (const PaddedOutput& output : padded_outputs) {
+    json["padded_outputs"].push_back(
+        {{"name", output.name}, {"shape_output", output.shape_output}, {"bound", output.bound}});
+  }
   return json.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 

@@ -59,7 +59,7 @@ void Append(Values& list, const Values& more) { list.insert(list.end(), more.beg
 Values ConversionBuilder::PartsOf(Value value) {
   const auto found = run_.parts_of_joins.find(value);
   // A later rewrite may have replaced a part.
-  auto is_gone = [](Value part) { return part.impl()->erased; };
+  auto is_gone = [](Value part) { return part && part.impl()->erased; };
   if (found != run_.parts_of_joins.end() && std::ranges::none_of(found->second, is_gone))
     return found->second;
   return run_.conversion.split(*this, value, value);

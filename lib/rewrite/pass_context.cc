@@ -96,7 +96,7 @@ std::vector<Finding> PassContext::Diagnose() const {
 std::string_view Pass::stage_name() const {
   constexpr std::array<std::string_view, 4> kPhases = {"lower", "simplify", "legalize", "optimize"};
   if (stage == Stage::kRepair) return kPhases.at(static_cast<size_t>(phase));
-  return stage == Stage::kPrepare ? "prepare" : "finish";
+  return stage == Stage::kPrepare ? "prepare" : stage == Stage::kConvert ? "convert" : "finish";
 }
 
 Pass PatternPass(std::string name, std::string summary, Patterns patterns) {

@@ -57,6 +57,8 @@ absl::Status CheckOptionsAreServed(const Options& options, const Passes& passes)
     problem = "--input-shape needs the pass pin-inputs";
   if (options.roi_align != RoiAlignMode::kAsStated && lacks("set-roi-align-mode"))
     problem = "--roi-align needs the pass set-roi-align-mode";
+  if (options.fixed_size && lacks("fix-sizes")) problem = "--fixed-size needs the pass fix-sizes";
+  if (!options.bounds.empty() && !options.fixed_size) problem = "--bound needs --fixed-size";
   return problem.empty() ? absl::OkStatus() : absl::InvalidArgumentError(std::string(problem));
 }
 
@@ -68,6 +70,7 @@ class Manager {
       const bool repeats = pass->stage == Pass::Stage::kRepair;
       (repeats                                ? stages_.at(static_cast<size_t>(pass->phase)).passes
        : pass->stage == Pass::Stage::kPrepare ? first_
+       : pass->stage == Pass::Stage::kConvert ? converting_
                                               : last_)
           .push_back(pass);
     }
@@ -76,6 +79,10 @@ class Manager {
   absl::StatusOr<PassResults> Run(const SettleOpset& settle) {
     const Baseline baseline(run_.model);
     for (const Pass* pass : first_) RunOne(*pass);
+    SettleAllStages();
+    for (const Pass* pass : converting_) {
+      if (RunOne(*pass)) SettleAllStages();
+    }
     // Converting nodes can give the repairs new work, and the other way round.
     const Pass convert{.name = "convert-opset",
                        .run = [&](PassContext& context) { return settle(context, run_.opset); },
@@ -160,6 +167,7 @@ class Manager {
   PassRun run_;
   Passes first_;
   std::array<Stage, 4> stages_;
+  Passes converting_;
   Passes last_;
   // How many runs of passes have changed the model, now and when a pass last found nothing to do.
   int64_t edits_ = 0;

@@ -15,7 +15,7 @@ bool HoldsData(const ValueImpl* value) {
                   : value->elements_from_data;
 }
 
-bool IsSizedByData(const ValueImpl* value) {
+bool HasSizesFromData(const ValueImpl* value) {
   if (!value || IsWeight(*value)) return false;
   const Facts& facts = value->facts;
   if (facts.kind != ValueKind::kTensor || !facts.shape) return value->sizes_from_data;
@@ -42,13 +42,13 @@ void TraceDependence(NodeImpl& impl) {
     const ValueImpl* input = impl.inputs[i].value;
     const bool holds_data = HoldsData(input);
     elements |= holds_data;
-    sizes |= IsSizedByData(input) || (holds_data && MayDecideSize(node, i));
+    sizes |= HasSizesFromData(input) || (holds_data && MayDecideSize(node, i));
   }
   for (const Attribute& attribute : impl.attributes) {
     const auto* subgraph = attribute.get<Graph>();
     for (size_t i = 0; subgraph && i < subgraph->impl()->end->inputs.size(); ++i) {
       elements |= HoldsData(subgraph->impl()->end->inputs[i].value);
-      sizes |= !node.Is("If") || IsSizedByData(subgraph->impl()->end->inputs[i].value);
+      sizes |= !node.Is("If") || HasSizesFromData(subgraph->impl()->end->inputs[i].value);
     }
   }
   elements = sizes || (elements && !node.Is("Shape") && !node.Is("Size")) ||

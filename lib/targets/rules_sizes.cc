@@ -7,6 +7,7 @@
 
 #include "lib/targets/rules.h"
 #include "onnxmend/analysis.h"
+#include "onnxmend/fixed_size.h"
 
 namespace onnxmend {
 namespace {
@@ -108,6 +109,20 @@ Detail ScattersByData(Node node) {
                   "the number of its indices depends on data, which TensorRT 8.5 refused");
 }
 
+// Only where such a size begins, since all that follows has it too.
+Detail BeginsSizeFromData(Node node, const RuleContext& context) {
+  if (!context.options.fixed_size || node.doc_string() == kUnpadsNote) return std::nullopt;
+  Value sized;
+  for (Value input : node.inputs()) {
+    if (!IsSizedByData(input)) continue;
+    if (input.producer().doc_string() != kUnpadsNote) return std::nullopt;
+    sized = input;
+  }
+  for (Value output : node.outputs()) sized = IsSizedByData(output) ? output : sized;
+  if (!sized && !node.Is("NonZero") && !node.Is("Compress") && !node.Is("Unique")) return {};
+  return fmt::format("the shape of '{}' depends on data", (sized ? sized : node.output()).name());
+}
+
 }  // namespace
 
 RuleDefs SizeRules() {
@@ -132,6 +147,13 @@ RuleDefs SizeRules() {
        {},
        ExceedsShapeTensors,
        kRefused},
+      {rules::kDataDependentSize,
+       "size that depends on data, under --fixed-size",
+       {},
+       BeginsSizeFromData,
+       kRefused,
+       "",
+       "the option"},
       {"data-dependent-scatter",
        "ScatterND after NonZero or NonMaxSuppression",
        {"ScatterND"},

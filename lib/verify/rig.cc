@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "lib/os/temporary.h"
+#include "lib/verify/padding.h"
 #include "onnxmend/analysis.h"
 
 namespace onnxmend {
@@ -123,7 +124,8 @@ absl::StatusOr<std::vector<Comparison>> Rig::Compare(const Model& model,
   if (!session.ok()) return session.status();
   std::vector<Comparison> comparisons;
   for (const Sample& sample : samples) {
-    const absl::StatusOr<Outputs> outputs = (*session)(sample.inputs);
+    absl::StatusOr<Outputs> outputs = (*session)(sample.inputs);
+    if (outputs.ok()) outputs = Unpad(*std::move(outputs), sample.expected);
     if (!outputs.ok()) {
       comparisons.push_back(
           {.sample = sample.name,

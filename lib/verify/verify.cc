@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/verify/padding.h"
 #include "lib/verify/verdict.h"
 
 namespace onnxmend {
@@ -44,6 +45,7 @@ void CompareInterfaces(const Model& a, const Model& b, Verification& result) {
   for (Value output : b.graph().outputs()) {
     const auto first = std::ranges::find(outputs, output.name(), &Value::name);
     if (first == outputs.end()) {
+      if (IsAboutPadding(b, output.name())) continue;
       result.notes.push_back(
           fmt::format("only the second model has the output '{}'", output.name()));
       continue;

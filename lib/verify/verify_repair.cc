@@ -8,6 +8,7 @@
 #include "lib/pipeline/assumptions.h"
 #include "lib/rewrite/findings.h"
 #include "lib/verify/history.h"
+#include "lib/verify/padding.h"
 #include "lib/verify/verdict.h"
 
 namespace onnxmend {
@@ -227,7 +228,8 @@ class RepairVerifier {
     for (Value output : mended_.graph().outputs()) {
       const std::string name(output.name());
       auto expects_it = [&](const Sample& sample) { return sample.expected.contains(name); };
-      if (std::ranges::none_of(samples, expects_it))
+      if (std::ranges::none_of(samples, expects_it) &&
+          !(options_.fixed_size && IsAboutPadding(mended_, name)))
         result.notes.push_back(fmt::format("'{}' has no expected value", name));
     }
     return result.notes.size() > before;

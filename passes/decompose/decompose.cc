@@ -66,10 +66,24 @@ RepairDefs Repairs() {
                      {},
                      "node replaced by its definition",
                      UnlistedByDefinition});
+  auto point_to_option = [](Node /*node*/, Builder& /*b*/) -> Outcome {
+    Decline(DeclineKind::kAdvised, "the size of its result depends on data; use --fixed-size");
+  };
+  repairs.push_back({{kUnsupportedOperator},
+                     {"Compress", "NonMaxSuppression", "NonZero", "Unique"},
+                     "node given a fixed size",
+                     point_to_option});
   return repairs;
 }
 
 }  // namespace
+
+Outcome Decompose(Node node, Builder& b) {
+  const auto found = Table().find(node.op_type());
+  if (found == Table().end() || !node.domain().empty()) return UnlistedByDefinition(node, b);
+  return found->second.rewrite(node, b);
+}
+
 }  // namespace decompose
 
 Pass DecomposeOperators() {

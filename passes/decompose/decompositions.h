@@ -20,6 +20,9 @@ struct Decomposition {
 
 using Decompositions = std::map<std::string, Decomposition, std::less<>>;
 
+// By the table, or else by the standard's definition. No match if there is neither.
+Outcome Decompose(Node node, Builder& b);
+
 void AddActivations(Decompositions& table);
 void AddAlgebra(Decompositions& table);
 void AddArithmetic(Decompositions& table);

@@ -17,14 +17,15 @@ struct Axis {
 
 class Resizer {
  public:
-  Resizer(Node node, Builder& b)
+  Resizer(Node node, Builder& b, const ResizePart* part = nullptr)
       : node_(node),
         b_(b),
+        part_(part),
         mode_(node.GetString("mode", "nearest")),
         coordinates_(node.GetString("coordinate_transformation_mode", "half_pixel")) {}
 
   Value Run() {
-    const Value x = node_.input(0);
+    const Value x = part_ ? part_->data : node_.input(0);
     Require(node_.opset() >= 11, "its opset is too old");
     Require(mode_ == "nearest" || IsFloat(TypeOf(x)),
             "the standard does not say how interpolated integers are rounded");
@@ -59,7 +60,10 @@ class Resizer {
     std::vector<Axis> axes;
     Value common;
     for (int64_t i = 0; i < std::ssize(indices); ++i) {
-      Axis axis = {.index = AxisOf(x, indices[i]), .from = Float(b_.SizeOf(x, indices[i]))};
+      Axis axis = {
+          .index = AxisOf(x, indices[i]),
+      };
+      axis.from = Float(part_ ? part_->sizes[axis.index] : b_.SizeOf(x, axis.index));
       axis.scale = has_sizes ? Entry(3, i) / axis.from : Entry(2, i);
       axis.to = has_sizes ? Entry(3, i) : b_.Op("Floor", {axis.from * axis.scale});
       if (crops) {
@@ -70,11 +74,15 @@ class Resizer {
       const bool keeps_size =
           has_sizes ? DimsOf(x).at(axis.index) == DimsOf(node_.output()).at(axis.index)
                     : axis.scale.number() == 1.0;
-      if (is_whole && keeps_size && !keeps_aspect) continue;
+      if (part_ ? !part_->positions[axis.index] : is_whole && keeps_size && !keeps_aspect) continue;
+      // The padding of an empty result is computed too.
+      if (part_) axis.scale = b_.Max(axis.scale, 1e-20);
       common =
           b_.Op(policy == "not_larger" ? "Min" : "Max", {common ? common : axis.scale, axis.scale});
       axes.push_back(axis);
     }
+    // A Gather is slow along the last axis, so that comes while the tensor is small.
+    if (part_) std::ranges::reverse(axes);
     if (!keeps_aspect) return axes;
     for (Axis& axis : axes) {
       axis.scale = common;
@@ -85,7 +93,7 @@ class Resizer {
 
   // Where in the input each position of the result lies.
   Value Sources(const Axis& axis) {
-    const Value i = Float(b_.Arange(axis.to));
+    const Value i = Float(part_ ? part_->positions[axis.index] : b_.Arange(axis.to));
     const Value last = axis.from - 1;
     const Value steps = b_.Max(axis.to - 1, 1);
     if (coordinates_ == "asymmetric") return i / axis.scale;
@@ -111,7 +119,9 @@ class Resizer {
 
   // Beyond the border, the last element repeats.
   Value Fetch(Value x, const Axis& axis, Value positions) {
-    const Value inside = b_.Max(b_.Min(positions, axis.from - 1), 0);
+    const Value last = axis.from - 1;
+    const Value inside = part_ ? b_.Where(positions > 0, b_.Min(positions, b_.Max(last, 0)), 0)
+                               : b_.Max(b_.Min(positions, last), 0);
     return b_.Gather(x, b_.Cast(inside, DType::kInt64), axis.index);
   }
 
@@ -139,6 +149,7 @@ class Resizer {
 
   Node node_;
   Builder& b_;
+  const ResizePart* part_;
   std::string mode_;
   std::string coordinates_;
 };
@@ -146,5 +157,9 @@ class Resizer {
 }  // namespace
 
 Outcome ResizeByWeights(Node node, Builder& b) { return Resizer(node, b).Run(); }
+
+Value ResizePartly(Node node, Builder& b, const ResizePart& part) {
+  return Resizer(node, b, &part).Run();
+}
 
 }  // namespace onnxmend::legalize

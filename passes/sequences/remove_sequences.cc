@@ -128,7 +128,7 @@ Outcome Output(Node node, Builder& /*unused*/) {
 absl::StatusOr<bool> Run(PassContext& context) {
   auto is_lacking = [&](Node node) {
     return (IsContainer(node.input(0)) || std::ranges::any_of(node.outputs(), IsContainer)) &&
-           (context.Violates(node, rules::kUnsupportedOperator) ||
+           (context.options().fixed_size || context.Violates(node, rules::kUnsupportedOperator) ||
             context.Violates(node, rules::kTooNew));
   };
   if (std::ranges::none_of(context.model().graph().AllNodes(), is_lacking)) return false;

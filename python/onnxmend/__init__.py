@@ -8,7 +8,8 @@ from . import _core
 from ._api import Result, VerificationError, check, fix, verify
 from ._core import Error
 from ._options import Options
-from ._reports import Change, Comparison, Finding, Report, TriedRepair, Verification
+from ._padding import unpad
+from ._reports import Change, Comparison, Finding, PaddedOutput, Report, TriedRepair, Verification
 
 __version__ = _core.version
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Error",
     "Finding",
     "Options",
+    "PaddedOutput",
     "Report",
     "Result",
     "TriedRepair",
@@ -24,5 +26,6 @@ __all__ = [
     "VerificationError",
     "check",
     "fix",
+    "unpad",
     "verify",
 ]

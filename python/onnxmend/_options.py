@@ -22,6 +22,8 @@ class Options(TypedDict, total=False):
     define: str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
     passes: str | Sequence[str] | None
     skip: str | Sequence[str]
+    fixed_size: bool
+    bounds: Mapping[str, int] | None
 
 
 def _spell_size(size: int | str | None) -> str:
@@ -53,4 +55,8 @@ def to_json(options: Options) -> str:
         if (value := given.get(key)) is not None:
             items = [value] if isinstance(value, str | os.PathLike) else value
             given[key] = [os.fspath(item) for item in items]
+    for key in ("bounds",):
+        if not isinstance(pairs := given.get(key) or {}, Mapping):
+            raise TypeError(f"{key} takes a mapping from names")
+        given[key] = [f"{name}={value}" for name, value in pairs.items()]
     return json.dumps(given)

@@ -39,6 +39,13 @@ class Change:
 
 
 @dataclass(frozen=True, kw_only=True)
+class PaddedOutput:
+    name: str
+    shape_output: str
+    bound: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Report:
     """`str(report)` is what the command prints, and `report.json` what it writes."""
 
@@ -48,6 +55,7 @@ class Report:
     changes: tuple[Change, ...]
     assumptions: tuple[str, ...]
     findings: tuple[Finding, ...]
+    padded_outputs: tuple[PaddedOutput, ...] = ()
     json: str = field(repr=False)
     _text: str = field(repr=False)
 
@@ -108,6 +116,7 @@ def read_report(text: str, document: str) -> Report:
         changes=tuple(Change(pass_name=row.pop("pass"), **row) for row in data["changes"]),
         assumptions=tuple(data["assumptions"]),
         findings=tuple(_read_finding(row) for row in data["findings"]),
+        padded_outputs=tuple(PaddedOutput(**row) for row in data.get("padded_outputs", ())),
         json=document,
         _text=text,
     )

@@ -122,6 +122,10 @@ def run_command(line, shown):
         assert re.fullmatch("".join(rows), done.stdout), f"{line} printed:\n{done.stdout}"
 
 
+def probe_help():
+    return subprocess.check_output([sys.executable, "-m", "onnxmend.probe", "--help"], text=True)
+
+
 def check_dev(words):
     usage = (ROOT / "dev").read_text().split("TEXT")[1]
     assert words[0] == "help" or re.search(rf"^  {re.escape(words[0])}\s", usage, re.M)
@@ -139,6 +143,8 @@ def check_slow_command(words):
         check_slow_command(arguments)
     elif program == "./dev":
         check_dev(arguments)
+    elif words[:3] == ["python", "-m", "onnxmend.probe"]:
+        assert {word for word in arguments[2:] if word.startswith("--")} <= words_in(probe_help())
     elif program == "python":
         assert (ROOT / arguments[0]).is_file()
     elif program == "pip":
@@ -281,6 +287,7 @@ def test_quoted_errors_are_those_of_the_rules(section, target):
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_names_in_the_prose_exist(page):
     helps = "".join(output_of(name, "--help") for name in ("fix", "show", "verify"))
+    helps += probe_help() if page.name == "adding-a-runtime.md" else ""
     for code in re.findall(r"`(.*?)`", read_prose(page), re.S):
         if code.startswith("./dev ") and code != "./dev exec":
             check_dev(code.split()[1:])
