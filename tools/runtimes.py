@@ -16,6 +16,7 @@ SHARED = Path("../shared")
 COMMAND = "build/release/onnxmend"
 # The percentage of the corpus that must come out right. For the rest, `fix` must exit with 1.
 LEAST_RIGHT = {"onnxruntime": 100, "openvino": 100, "opencv": 98, "tensorrt-rtx": 80}
+LEAST_RIGHT_WITH_FIXED_SIZE = {"onnxruntime": 98, "tensorrt-rtx": 95}
 SAMPLE_STEP = 11
 
 
@@ -30,10 +31,15 @@ def judge_cases(runtime: str, is_sample: bool) -> list[bool]:
     field = [SHARED / "field" / "runtimes"]
     # Those cases name no other runtimes.
     field += [SHARED / "field" / "results"] if runtime in ("onnxruntime", "openvino") else []
-    if is_sample:
-        least = LEAST_RIGHT[runtime] if LEAST_RIGHT[runtime] == 100 else LEAST_RIGHT[runtime] - 10
-        return [judge(runtime, field, 100), judge(runtime, corpus[::SAMPLE_STEP], least)]
-    return [judge(runtime, field, 100), judge(runtime, corpus, LEAST_RIGHT[runtime])]
+    cases = corpus[::SAMPLE_STEP] if is_sample else corpus
+
+    def floor(least: int) -> int:
+        return least - 10 if is_sample and least < 100 else least
+
+    passed = [judge(runtime, field, 100), judge(runtime, cases, floor(LEAST_RIGHT[runtime]))]
+    if least := LEAST_RIGHT_WITH_FIXED_SIZE.get(runtime):
+        passed.append(judge(runtime, cases, floor(least), "--fixed-size"))
+    return passed
 
 
 def measure_agreement(runtime: str) -> bool:

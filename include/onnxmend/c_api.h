@@ -24,9 +24,10 @@ typedef struct onnxmend_result onnxmend_result;
 enum { ONNXMEND_NO_KNOWN_BLOCKER = 0, ONNXMEND_BLOCKERS_REMAIN = 1, ONNXMEND_ERROR = 2 };
 
 /* `model` is a serialized ModelProto with its weights inside, and is not kept. `options` is NULL or
- * a JSON object with any of the keys "target", "roi_align" (strings), "opset" (a number), "assume",
- * "input_shapes", "keep", "define", "passes" and "skip" (lists of strings). Their values, and the
- * report, are those of the command; see docs/command.md.
+ * a JSON object with any of the keys "target", "roi_align" (strings), "opset" (a number),
+ * "fixed_size" (a boolean), "assume", "bounds", "input_shapes", "keep", "define", "passes" and
+ * "skip" (lists of strings). Their values, and the report, are those of the command; see
+ * docs/command.md.
  *
  * The result is NULL if memory ran out. The functions below take that as an error like any other.
  */

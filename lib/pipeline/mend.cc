@@ -4,6 +4,7 @@
 #include <map>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "lib/ir/exceptions.h"
 #include "lib/opsets/convert.h"
@@ -22,6 +23,22 @@ using Traces = std::vector<TracedFinding>;
 
 int64_t CountNodes(const Model& model) { return std::ssize(model.graph().AllNodes()); }
 
+// "float[batch, <=100, 4]". An expression in the inputs' sizes is seldom short enough to read.
+std::string DescribeBounds(Value value) {
+  std::vector<std::string> sizes;
+  const auto named = Describe(value.facts()).shape;
+  for (size_t axis = 0; named && axis < named->size(); ++axis) {
+    const Dim size = (*value.shape())[axis];
+    const auto* name = std::get_if<std::string>(&(*named)[axis]);
+    const std::optional<int64_t> most = NumericBoundOf(size);
+    sizes.push_back(size.constant() ? size.ToString()
+                    : most          ? fmt::format("<={}", *most)
+                    : name          ? *name
+                                    : "?");
+  }
+  return fmt::format("{}[{}]", Name(value.dtype()), fmt::join(sizes, ", "));
+}
+
 // The first `count` outputs are the original's.
 std::vector<PaddedOutput> ListPaddedOutputs(Graph graph, int count) {
   const Values outputs = graph.outputs();
@@ -33,8 +50,7 @@ std::vector<PaddedOutput> ListPaddedOutputs(Graph graph, int count) {
     const auto found = by_shape_output.find(std::string(graph.output_name(i)));
     if (found == by_shape_output.end()) continue;
     const Value value = found->second;
-    padded.push_back({std::string(value.name()), found->first,
-                      ToString(Facts{ValueKind::kTensor, value.dtype(), value.shape()})});
+    padded.push_back({std::string(value.name()), found->first, DescribeBounds(value)});
   }
   return padded;
 }

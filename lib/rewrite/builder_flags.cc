@@ -41,7 +41,8 @@ void Builder::RaiseFlag(std::string_view output, Value condition) {
     } else {
       ValueImpl& before = *graph.impl()->inputs.emplace_back(NewValue(*graph.impl()));
       before.is_input = true;
-      Value(&before).Declare(onnxmend::Describe(truth));
+      before.declaration =
+          NewDeclaration(patch_.model(), {.type = onnxmend::Describe(truth), .value = &before});
       SetFacts(before, truth);
       holder.SetInput(holder.num_inputs(), no);
       yield(graph, index + 1, or_before(Value(&before)));

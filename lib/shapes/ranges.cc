@@ -85,6 +85,11 @@ class Tracer {
                   "TopK", "Transpose"}))
       return Of(first);
     if (is_among({"Sigmoid", "Softmax", "HardSigmoid"})) return {0, 1};
+    if (node.Is("ConstantOfShape")) {
+      const std::optional<Tensor> fill = node.Get<Tensor>("value");
+      if (fill && (!fill->is_numeric() || fill->size() != 1)) return kAnyNumber;
+      return fill ? NumberRange{fill->FloatAt(0), fill->FloatAt(0)} : NumberRange();
+    }
     if (node.Is("Concat")) return HullOf(node, 0, node.num_inputs() - 1);
     if (node.Is("Where")) return HullOf(node, 1, 2);
     if (node.Is("Range") && node.input(2).number() > 0)

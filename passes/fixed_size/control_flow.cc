@@ -50,17 +50,23 @@ Value BoundInside(const Padder& p, Value inner, int64_t axis) {
   return given ? p.Scalar(*given) : Value();
 }
 
+// What comes out of a subgraph is no longer known to lie within its buffer.
 Padded Capped(const Padder& p, Padded x, Value like) {
   for (int64_t axis = 0; axis < std::ssize(x.counts); ++axis) {
-    if (x.counts[axis]) x.counts[axis] = p.Most(x.counts[axis], 0);
-    if (x.counts[axis] && !p.ledger.Given(like, axis) && !Demand(like, axis, true))
-      x.counts[axis] = p.Least(x.counts[axis], p.Length(x, axis));
+    Value& count = x.counts[axis];
+    if (!count) continue;
+    count = p.Most(count, 0);
+    if (!BoundOf(DimOf(count)) && !p.ledger.Given(like, axis) && !Demand(like, axis, true))
+      count = p.Least(count, p.Length(x, axis));
   }
   return x;
 }
 
 Outcome If(Padder& p) {
   const Node node = p.node;
+  // The padding of what came before may have settled the condition.
+  if (const std::optional<double> known = node.input(0).number())
+    return p.b.Inline(node.GetGraph(*known != 0 ? "then_branch" : "else_branch"));
   const std::array<Graph, 2> branches = {node.GetGraph("then_branch"),
                                          node.GetGraph("else_branch")};
   std::vector<Lengths> lengths(node.num_outputs());

@@ -64,11 +64,12 @@ class Converter {
     Padder p(node, b, ledger_);
     if (ledger_.has_bounds() && !has_flag_) return AddFlag(b);
     if (ledger_.joins.contains(node)) return node.graph() == main_ ? Expose(p) : NoMatch();
-    for (Value output : node.outputs()) ledger_.Meet(output);
     const Values inputs = node.Is("Loop") ? node.GetGraph("body").inputs() : node.inputs();
     if (!node.Is("NonZero") && std::ranges::none_of(inputs, IsSizedByData) &&
-        std::ranges::none_of(node.outputs(), IsSizedByData))
+        std::ranges::none_of(node.outputs(), IsSizedByData)) {
+      for (Value output : node.outputs()) ledger_.Meet(output);
       return NoMatch();
+    }
     Require(node.schema() && !FindSignatureError(node, *node.schema()),
             "it is not known what it does with padding");
     const auto rule = AllRules().find(node.op_type());

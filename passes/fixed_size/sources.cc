@@ -25,7 +25,11 @@ Outcome NonZero(Padder& p) {
   Padded x = p.Input(0);
   Require(!x.counts.empty(), "runtimes disagree on the NonZero of a scalar");
   if (TypeOf(x.buffer) != DType::kBool) x.buffer = ~b.Equal(x.buffer, 0);
-  const Padded found = Compact(p, b.Reshape(p.Masked(x, Operand(false)), {b.CountOf(x.buffer)}));
+  const Value total = b.CountOf(x.buffer);
+  // Before it had Range, PyTorch wrote `arange` as a NonZero of ones.
+  const bool finds_all = !x.IsPaddedFrom(0) && RangeOf(p.node.input(0)).lowest > 0;
+  const Padded found = finds_all ? Padded{b.Arange(total), {total}}
+                                 : Compact(p, b.Reshape(p.Masked(x, Operand(false)), {total}));
   Value rest = b.Slice(found.buffer, 0, 0, p.Bound(p.node.output(), 1, p.Length(found, 0)));
   Operands rows(x.counts.size());
   for (int64_t axis = std::ssize(x.counts) - 1; axis > 0; --axis) {

@@ -152,7 +152,8 @@ View WithoutAxis(const Padder& p, View view, int64_t axis, Value index) {
   view.limits.erase(view.limits.begin() + axis);
   view.needs_run.erase(view.needs_run.begin() + axis);
   view.read = [=, &p, inner = view.read](std::vector<Stretch> runs) {
-    runs.insert(runs.begin() + axis, one);
+    runs.push_back(one);
+    std::rotate(runs.begin() + axis, runs.end() - 1, runs.end());
     return p.b.Squeeze(inner(runs), {axis});
   };
   return view;

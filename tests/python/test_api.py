@@ -190,3 +190,19 @@ def test_a_profile_is_a_target_and_the_tried_repairs_are_listed(parse, tmp_path,
     report = onnxmend.check(parse("y = Erf (x)"), target=profile)
     assert report.target == "mine"
     assert [tried.repair for tried in report.blockers[0].tried] == ["Erf decomposed"]
+
+
+def test_fixed_sizes_are_cut_back_by_unpad(parse):
+    model = parse("k = Cast <to = 9> (x)  y = Compress (x, k)", "(float[3] x) => (float[?] y)")
+    for bounds, exceeded in (({}, None), ({"y": 2}, False), ({"y": 1}, True)):
+        result = onnxmend.fix(model, fixed_size=True, bounds=bounds)
+        assert [output.shape_output for output in result.report.padded_outputs] == ["y_shape"]
+        session = onnxruntime.InferenceSession(result.model.SerializeToString())
+        names = [output.name for output in session.get_outputs()]
+        outputs = dict(zip(names, session.run(None, {"x": X}), strict=True))
+        assert outputs.get("bound_exceeded") == exceeded
+        if exceeded:
+            with pytest.raises(onnxmend.Error, match="bound"):
+                onnxmend.unpad(outputs)
+        else:
+            assert {k: v.tolist() for k, v in onnxmend.unpad(outputs).items()} == {"y": [-1, 2]}

@@ -98,6 +98,7 @@ def folder(tmp_path, monkeypatch, detector, parse):
         { count, kept, best, classes = TRT.EfficientNMS_TRT (boxes, scores) }""")
     shutil.copytree(ROOT / "tests/data/faster_rcnn/0", "test_data")
     shutil.copytree(ROOT / "examples", "examples")
+    shutil.copy(ROOT / "examples/board.profile", "npu.profile")
     shutil.copytree(ROOT / "examples/define", ".", dirs_exist_ok=True)
 
 
@@ -209,6 +210,7 @@ def read_flags(flags):
     parser = argparse.ArgumentParser(argument_default=argparse.SUPPRESS, allow_abbrev=False)
     for flag in ("--target", "--assume", "--roi-align", "--input-shape"):
         parser.add_argument(flag)
+    parser.add_argument("--fixed-size", action="store_true")
     options = vars(parser.parse_args(flags.split()))
     if "input_shape" in options:
         name, sizes = options.pop("input_shape").split("=")

@@ -53,9 +53,10 @@ Mended MendCopy(const Model& model, Options options) {
     CHECK(CheckerComplaint(copy).empty());
     const std::string bytes = ToBytes(copy).value();
     Model again = FromBytes(bytes).value();
-    // These two speak of the original's nodes and names.
+    // These speak of the original's nodes and names.
     options.roi_align = RoiAlignMode::kAsStated;
     options.input_shapes.clear();
+    options.bounds.clear();
     INFO("the second run: " << Mend(again, options).value().ToText());
     CHECK((ToBytes(again).value() == bytes));
   }

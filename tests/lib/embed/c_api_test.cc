@@ -57,6 +57,13 @@ TEST_CASE("the C API gives the bytes and the report of Mend", "[c]") {
   CHECK(onnxmend_version() == LibraryVersion());
 }
 
+TEST_CASE("the C API fixes sizes, to a given bound", "[c]") {
+  const Result result = Fix(Detector(), R"({"fixed_size": true, "bounds": ["boxes=7"]})");
+  CHECK(onnxmend_status(result.get()) == ONNXMEND_NO_KNOWN_BLOCKER);
+  CHECK(nlohmann::json::parse(onnxmend_report(result.get()))["padded_outputs"][0]["bound"] ==
+        "float[<=7, 4]");
+}
+
 TEST_CASE("the C API reports blockers that remain", "[c]") {
   const std::string bytes = Detector();
   const Result fixed = Fix(bytes, R"({"skip": ["lower-foreign"]})");

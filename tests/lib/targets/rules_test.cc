@@ -15,6 +15,7 @@ std::string_view Verdict(const Model& model, std::string_view target, std::strin
       For(target.ends_with(".profile") ? SourcePath(target).string() : std::string(target),
           {.keep = {"acme::Kept"}});
   if (rule == "requested-opset") options.opset = 13;
+  options.fixed_size = rule == "data-dependent-size";
   // Only an attempt to convert shows this one.
   const bool needs_trial = rule == "unconvertible-node";
   for (const Finding& finding :
@@ -67,6 +68,7 @@ const std::vector<Case> kCases = {
     {"dynamic-rank", "openvino", "refused", "tensorrt", "none", 13, "(float[n, 2] x) => (int64 y) { r = Squeeze(x)  y = Size(r) }"},
     {"maybe-shape-tensor", "tensorrt", "warning", "openvino", "none", 13, "(int64[2] i) => (float[?, ?] y) <int64 a = {0}> { s = CumSum(i, a)  y = ConstantOfShape(s) }"},
     {"shape-tensor-source", "tensorrt-8.6", "refused", "tensorrt-10.0", "none", 13, "(int64[65] i) => (float[?] y) { s = ReduceMax(i)  y = ConstantOfShape(s) }"},
+    {"data-dependent-size", "onnxruntime", "refused", "tensorrt", "refused", 13, "(bool[2] x) => (int64[1, ?] y) { y = NonZero(x) }"},
     {"foreign-operator", "onnxruntime", "refused", "tensorrt", "refused", 13, "(float[2] x) => (float[2] y) { y = acme.Snake(x) }"},
     {"foreign-operator", "tensorrt", "refused", "onnxruntime", "none", 13, "(float[2] x) => (float[2] y) { y = com.microsoft.Gelu(x) }"},
     {"tolerated-operator", "onnxruntime", "warning", "tensorrt", "none", 13, "(float[2] x) => (float[2] y) { y = LayerNormalization(x, x) }"},
