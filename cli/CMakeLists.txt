@@ -4,7 +4,7 @@ list(FILTER cli_sources EXCLUDE REGEX "/main\\.cc$")
 add_library(onnxmend_cli_objects OBJECT ${cli_sources})
 onnxmend_compile_options(onnxmend_cli_objects)
 set_target_properties(onnxmend_cli_objects PROPERTIES
-  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 onnxmend_find(CLI11::CLI11 CLI11)
 target_link_libraries(onnxmend_cli_objects PRIVATE onnxmend_objects CLI11::CLI11)
 if(NOT ONNXMEND_BUILD_COMMAND)

@@ -12,7 +12,9 @@
 #include "lib/io/recognize.h"
 #include "lib/io/text.h"
 #include "lib/ir/storage.h"
+#include "lib/pipeline/edited.h"
 #include "lib/targets/legality.h"
+#include "onnxmend/diff.h"
 #include "passes/foreign/catalog.h"
 
 namespace onnxmend::cli {
@@ -87,13 +89,16 @@ absl::StatusOr<Report> MendAndVerify(Model& model, const Request& request, Monit
   const Registry passes = monitor.Watch(request.registry);
   monitor.Begin(Monitor::kBetweenPasses);
   if (!request.verify.is_asked_for()) return Mend(model, request.options, passes);
-  const absl::StatusOr<Verifier> verifier = Verifier::Prepare(request.verify, model);
+  Model edited = model.Clone();
+  if (const auto rest = Edit(edited, request.options, request.registry); !rest.ok()) return rest.status();
+  const absl::StatusOr<Verifier> verifier = Verifier::Prepare(request.verify, model, edited);
   if (!verifier.ok()) return verifier.status();
-  absl::StatusOr<Report> report = Mend(model, request.options, passes);
+  const Options options = verifier->Measuring(request.options);
+  absl::StatusOr<Report> report = Mend(model, options, passes);
   if (!report.ok()) return report;
   monitor.Begin("verify");
   absl::StatusOr<Verification> verification =
-      verifier->OfRepair(model, request.options, request.registry);
+      verifier->OfRepair(model, options, request.registry);
   if (!verification.ok()) return verification.status();
   verified = *std::move(verification);
   return report;
@@ -137,6 +142,17 @@ absl::StatusOr<ExitStatus> RunCheck(const Request& request) {
   everything.all = true;
   fmt::print("{}", Summary(everything, *report));
   return StatusOf(*report);
+}
+
+absl::StatusOr<ExitStatus> RunDiff(const Request& request) {
+  const absl::StatusOr<Model> first = ReadModel(request.input);
+  if (!first.ok()) return first.status();
+  const absl::StatusOr<Model> second = ReadModel(request.verify.second_model);
+  if (!second.ok()) return second.status();
+  const absl::StatusOr<ModelDiff> diff = Diff(*first, *second);
+  if (!diff.ok()) return diff.status();
+  fmt::print("{}", request.json ? diff->ToJson() : request.quiet ? "" : diff->ToText());
+  return static_cast<ExitStatus>(diff->is_same() ? 0 : 1);
 }
 
 absl::StatusOr<ExitStatus> RunOps(const Request& request) {

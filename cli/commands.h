@@ -7,7 +7,7 @@
 #include <absl/status/statusor.h>
 
 #include "cli/verify.h"
-#include "onnxmend/mend.h"
+#include "onnxmend/reduce.h"
 
 namespace onnxmend::cli {
 
@@ -23,6 +23,7 @@ struct Request {
   Registry registry = BuiltinPasses();
   ShowOptions show;
   VerifyRequest verify;
+  ReduceOptions reduce;
   WeightLayout weights = WeightLayout::kAutomatic;
   bool time_passes = false;
   bool quiet = false;
@@ -34,6 +35,8 @@ struct Request {
 absl::StatusOr<ExitStatus> RunFix(const Request& request);
 absl::StatusOr<ExitStatus> RunCheck(const Request& request);
 absl::StatusOr<ExitStatus> RunVerify(const Request& request);
+absl::StatusOr<ExitStatus> RunReduce(const Request& request);
+absl::StatusOr<ExitStatus> RunDiff(const Request& request);
 absl::StatusOr<ExitStatus> RunOps(const Request& request);
 absl::StatusOr<ExitStatus> RunShow(const Request& request);
 absl::StatusOr<ExitStatus> RunPasses(const Request& request);

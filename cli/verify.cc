@@ -6,30 +6,34 @@
 
 #include "cli/commands.h"
 #include "cli/streams.h"
-#include "lib/verify/own_process.h"
 
 namespace onnxmend::cli {
 
 Verifier::Verifier(Model original, Runner runner, VerifyOptions options)
     : original_(std::move(original)), runner_(std::move(runner)), options_(std::move(options)) {}
 
-absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const Model& original) {
+absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const Model& original, const Model& edited) {
   absl::StatusOr<Runner> runner = LoadOnnxRuntime();
   if (!runner.ok()) return runner.status();
   absl::StatusOr<std::vector<Sample>> samples =
-      ReadSamples(original, request.inputs, request.expected);
+      ReadSamples(edited, request.inputs, request.expected);
   if (!samples.ok()) return samples.status();
   VerifyOptions options = request.options;
   absl::StatusOr<Runner> optimizing = LoadOptimizingOnnxRuntime();
   if (!optimizing.ok()) return optimizing.status();
-  options.optimizing = InOwnProcess(*std::move(optimizing));
+  options.optimizing = InOwnProcess(*std::move(optimizing), request.seconds);
   if (!request.runtime.empty()) {
-    absl::StatusOr<Runner> own = LoadAdapter(request.runtime);
+    absl::StatusOr<Runner> own = LoadAdapter(request.runtime, "", request.seconds);
     if (!own.ok()) return own.status();
     options.runtime = *std::move(own);
   }
   options.samples = *std::move(samples);
-  return Verifier(original.Clone(), InOwnProcess(*std::move(runner)), std::move(options));
+  return Verifier(original.Clone(), InOwnProcess(*std::move(runner), request.seconds), std::move(options));
+}
+
+Options Verifier::Measuring(Options repair) const {
+  if (!options_.samples.empty()) repair.measure_peaks = MeasurePeaks(runner_, options_.samples);
+  return repair;
 }
 
 absl::StatusOr<Verification> Verifier::OfRepair(const Model& mended, const Options& repair,
@@ -57,7 +61,7 @@ absl::StatusOr<ExitStatus> RunVerify(const Request& request) {
   if (!first.ok()) return first.status();
   const absl::StatusOr<Model> second = ReadModel(request.verify.second_model);
   if (!second.ok()) return second.status();
-  const auto verifier = Verifier::Prepare(request.verify, *first);
+  const auto verifier = Verifier::Prepare(request.verify, *first, *first);
   if (!verifier.ok()) return verifier.status();
   const absl::StatusOr<Verification> result = verifier->Against(*second);
   if (!result.ok()) return result.status();

@@ -9,7 +9,7 @@
 namespace onnxmend::cli {
 
 struct VerifyRequest {
-  // Of `verify`.
+  // Of `verify` and `diff`.
   std::string second_model;
   // Of `fix`.
   bool wanted = false;
@@ -17,6 +17,7 @@ struct VerifyRequest {
   std::vector<std::string> expected;
   std::string runtime;
   VerifyOptions options;
+  double seconds = kUsualTimeLimit;
 
   bool is_asked_for() const {
     return wanted || !runtime.empty() || !inputs.empty() || !expected.empty();
@@ -26,7 +27,12 @@ struct VerifyRequest {
 // All that verifying needs. It is gathered before a repair, so that what is missing shows at once.
 class Verifier {
  public:
-  static absl::StatusOr<Verifier> Prepare(const VerifyRequest& request, const Model& original);
+  // The samples are those of `edited`, which has the interface that the result will have.
+  static absl::StatusOr<Verifier> Prepare(const VerifyRequest& request, const Model& original,
+                                          const Model& edited);
+
+  // With the ranges of values measured on the user's samples, if there are any.
+  Options Measuring(Options repair) const;
 
   absl::StatusOr<Verification> OfRepair(const Model& mended, const Options& repair,
                                         const Registry& registry) const;

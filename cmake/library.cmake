@@ -49,9 +49,11 @@ onnxmend_layer(rewrite   lib/rewrite   ABOVE targets report)
 onnxmend_layer(opsets    lib/opsets    ABOVE rewrite)
 # The built-in passes see what a plugin sees.
 onnxmend_layer(passes    passes)
-onnxmend_layer(pipeline  lib/pipeline  ABOVE opsets passes)
+onnxmend_layer(edit      lib/edit      ABOVE rewrite)
+onnxmend_layer(pipeline  lib/pipeline  ABOVE opsets passes edit)
 onnxmend_layer(verify    lib/verify    ABOVE pipeline)
-onnxmend_layer(embed     lib/embed     ABOVE pipeline)
+onnxmend_layer(reduce    lib/reduce    ABOVE verify)
+onnxmend_layer(embed     lib/embed     ABOVE reduce)
 
 file(GLOB signatures CONFIGURE_DEPENDS lib/ops/signatures/*.txt)
 onnxmend_embed(onnxmend_ops_layer SignatureFiles ${signatures})

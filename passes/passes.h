@@ -44,11 +44,17 @@ Pass MeetRestrictions();
 Pass SpellOutDefaults();
 Pass AvoidOptimizerFaults();
 
+// precision/
+Pass ConvertPrecision();
+
 // prepare/
 Pass PinInputs();
 Pass FreezeWeights();
 Pass InlineFunctions();
 Pass ChooseOpset();
+
+// quantized/
+Pass LegalizeQuantization();
 
 // roi_align/
 Pass SetRoiAlignMode();

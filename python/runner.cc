@@ -71,9 +71,10 @@ auto PythonRunner::WithGil(Job job) -> absl::StatusOr<decltype(job())> {
     return job();
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) interruption_ = std::current_exception();
-    return absl::Status(error.matches(PyExc_NotImplementedError)
-                            ? absl::StatusCode::kUnimplemented
-                            : absl::StatusCode::kFailedPrecondition,
+    using enum absl::StatusCode;
+    return absl::Status(error.matches(PyExc_NotImplementedError) ? kUnimplemented
+                        : error.matches(PyExc_TimeoutError)      ? kDeadlineExceeded
+                                                                 : kFailedPrecondition,
                         nb::str(error.value()).c_str());
   }
 }

@@ -53,6 +53,19 @@ struct NumberRange {
 };
 NumberRange RangeOf(Value value);
 
+// A label for each axis of a node's inputs and results, as in an Einsum. Entries along axes of one
+// label are treated apart and alike. An axis whose entries are mixed, picked or counted has kMixed.
+struct AxisLabels {
+  static constexpr int64_t kMixed = -1;
+
+  std::vector<Ints> inputs;
+  std::vector<Ints> outputs;
+  // Whether an input of size 1 on a labelled axis stands for all entries.
+  bool broadcasts = false;
+};
+// Nothing if the operator or one of its ranks is not known.
+std::optional<AxisLabels> LabelAxes(Node node);
+
 // The facts as a file can state them. A size is named if it is a short expression over the names
 // that the model's inputs use.
 DeclaredType Describe(const Facts& facts);

@@ -86,6 +86,10 @@ class Builder {
               Attributes attributes = {});
 
   Value Constant(const Tensor& tensor);
+  // What `make` gives for a constant. All who ask with the same `recipe` get one value, so a weight
+  // that several nodes share stays one.
+  Value ConstantFrom(Value constant, std::string_view recipe,
+                     const std::function<Tensor(const Tensor&)>& make);
   // Values and literals alike. Builds nothing if the type is right already.
   Value Cast(const Operand& x, DType dtype);
   Value CastLike(const Operand& x, Value like) { return Cast(x, TypeOf(like)); }

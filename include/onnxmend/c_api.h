@@ -24,15 +24,27 @@ typedef struct onnxmend_result onnxmend_result;
 enum { ONNXMEND_NO_KNOWN_BLOCKER = 0, ONNXMEND_BLOCKERS_REMAIN = 1, ONNXMEND_ERROR = 2 };
 
 /* `model` is a serialized ModelProto with its weights inside, and is not kept. `options` is NULL or
- * a JSON object with any of the keys "target", "roi_align" (strings), "opset" (a number),
- * "fixed_size" (a boolean), "assume", "bounds", "input_shapes", "keep", "define", "passes" and
- * "skip" (lists of strings). Their values, and the report, are those of the command; see
- * docs/command.md.
+ * a JSON object. Its values, and the report, are those of the command; see docs/command.md.
+ *
+ *   strings           "target", "roi_align"
+ *   a number          "opset"
+ *   booleans          "fixed_size", "float16", "bfloat16", "float32", "convert_io", "dequantize"
+ *   true, or a name   "free_batch"
+ *   lists of strings  "assume", "avoid", "bounds", "input_shapes", "keep", "keep_float32", "define",
+ *                     "passes", "skip", "from_values", "to_values", "add_outputs", "input_values",
+ *                     "rename", "retype", and "inputs": files on which "float16" measures ranges
  *
  * The result is NULL if memory ran out. The functions below take that as an error like any other.
  */
 onnxmend_result* onnxmend_fix(const void* model, size_t size, const char* options);
 onnxmend_result* onnxmend_check(const void* model, size_t size, const char* options);
+
+/* The keys are "command", "runtime", "match" and "target" (strings), "timeout", "atol", "rtol",
+ * "norm_tol" and "seed" (numbers), "anonymize" and "inputs"; see docs/reduce.md. The result holds
+ * the small model. */
+onnxmend_result* onnxmend_reduce(const void* model, size_t size, const char* options);
+/* The status is 0 if the models are the same, and 1 if they differ. */
+onnxmend_result* onnxmend_diff(const void* a, size_t a_size, const void* b, size_t b_size);
 
 int onnxmend_status(const onnxmend_result* result);
 /* What these return lives as long as the result, and is empty where there is nothing. */

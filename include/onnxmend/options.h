@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +16,12 @@ namespace onnxmend {
 
 // What every RoiAlign node in the file was meant to be, whatever it states.
 enum class RoiAlignMode : uint8_t { kAsStated, kAligned, kUnaligned };
+
+// The type to compute floats in.
+enum class Precision : uint8_t { kAsItIs, kFloat16, kBFloat16, kFloat32 };
+
+// By a value's name, the largest finite magnitude that it was seen to hold.
+using Peaks = std::map<std::string, double>;
 
 struct Options {
   Target target;
@@ -43,9 +51,37 @@ struct Options {
   // Such as "boxes=100", or "masks[2]=64" for one axis. Each is an assumption.
   std::vector<std::string> bounds;
 
+  // An assumption; see docs/precision.md.
+  Precision precision = Precision::kAsItIs;
+  // Has the model's float inputs and outputs take that type too.
+  bool convert_io = false;
+  // Operators or nodes that are not to be narrowed. `*` and `?` are wildcards.
+  std::vector<std::string> keep_float32;
+  // If set, what would overflow or vanish in float16 is not narrowed. See MeasurePeaks in verify.h.
+  std::function<absl::StatusOr<Peaks>(const Model&)> measure_peaks;
+  // An assumption: replaces all that is quantized by float.
+  bool dequantize = false;
+
+  // Operators or nodes to treat as refused.
+  std::vector<std::string> avoid;
+
+  // Edits, which come before all repairs; see docs/recipes.md. The first three list values.
+  std::vector<std::string> from_values;
+  std::vector<std::string> to_values;
+  std::vector<std::string> add_outputs;
+  // Such as "sr=16000", "old=new" and "images=uint8".
+  std::vector<std::string> input_values;
+  std::vector<std::string> rename;
+  std::vector<std::string> retype;
+  // The name for a batch size that is to be made dynamic.
+  std::optional<std::string> free_batch;
+
   bool Assumes(std::string_view name) const;
   // Whether `keep` names this foreign node's operator.
   bool Keeps(Node node) const;
+  // Whether `avoid` names this node or its operator, or `dequantize` rules it out.
+  bool Avoids(Node node) const;
+  bool KeepsInFloat32(Node node) const;
   // The opset that the model must not end above: the one asked for, or the target's newest.
   int highest_opset() const { return opset.value_or(target.max_opset()); }
 };

@@ -97,6 +97,8 @@ class PassContext {
 
   // For a change that no pattern made.
   void Record(std::string_view description, int64_t count = 1);
+  // Adds a warning about a node to the report. `rule` and `title` are as in a Finding.
+  void Warn(Node node, std::string rule, std::string title, std::string detail);
   // The opset to bring all nodes to when the passes have settled; by default the model's own. The
   // model ends higher only if some node has no form there.
   void RequestOpset(int opset);

@@ -113,6 +113,7 @@ inline constexpr RuleId kFusedHalfNormalization("fused-half-normalization");
 inline constexpr RuleId kFusedIsNaN("fused-is-nan");
 inline constexpr RuleId kFusedNormalizationCast("fused-normalization-cast");
 inline constexpr RuleId kFusedPadding("fused-padding");
+inline constexpr RuleId kFusedQuantizedProduct("fused-quantized-product");
 inline constexpr RuleId kFusedReciprocal("fused-reciprocal");
 inline constexpr RuleId kFusedReluClip("fused-relu-clip");
 inline constexpr RuleId kFusedSoftplus("fused-softplus");
@@ -141,6 +142,7 @@ inline constexpr RuleId kOperatorType("operator-type");
 inline constexpr RuleId kPadAxes("pad-axes");
 inline constexpr RuleId kPartlySupported("partly-supported");
 inline constexpr RuleId kPeepholes("peepholes");
+inline constexpr RuleId kQuantizedType("quantized-type");
 inline constexpr RuleId kRank("rank");
 inline constexpr RuleId kRecurrentActivations("recurrent-activations");
 inline constexpr RuleId kRecurrentLayout("recurrent-layout");
@@ -173,6 +175,7 @@ inline constexpr RuleId kUnsupportedType("unsupported-type");
 inline constexpr RuleId kVectorCounter("vector-counter");
 inline constexpr RuleId kWrapPadding("wrap-padding");
 inline constexpr RuleId kWrongType("wrong-type");
+inline constexpr RuleId kZeroPoint("zero-point");
 }  // namespace rules
 
 }  // namespace onnxmend

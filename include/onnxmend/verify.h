@@ -26,6 +26,9 @@ using Session = std::function<absl::StatusOr<Outputs>(const Inputs&)>;
 // kUnimplemented if that is only for want of a kernel.
 using Runner = std::function<absl::StatusOr<Session>(const std::filesystem::path& model)>;
 
+// In seconds, for one load or one run.
+inline constexpr double kUsualTimeLimit = 300;
+
 // ONNX Runtime on the CPU, without its graph optimizations. The shared library is `library`, or
 // else the one that $ONNXMEND_ONNXRUNTIME names, or else the one on the loader's path.
 // It runs in this process. The runtime has one environment to a process: if you want yours, with
@@ -37,8 +40,13 @@ absl::StatusOr<Runner> LoadOptimizingOnnxRuntime(const std::string& library = ""
 // Another runtime, through its adapter: "openvino", "opencv", "tensorrt-rtx", or a Python file as
 // docs/adding-a-runtime.md describes. It runs in a process of `python`, or else of the program that
 // $ONNXMEND_PYTHON names, or else of python3. Where it only builds, its sessions fail with
-// kUnimplemented.
-absl::StatusOr<Runner> LoadAdapter(const std::string& adapter, const std::string& python = "");
+// kUnimplemented. A load or a run fails with kDeadlineExceeded after `seconds`.
+absl::StatusOr<Runner> LoadAdapter(const std::string& adapter, const std::string& python = "",
+                                   double seconds = kUsualTimeLimit);
+
+// Forks for each session, so that a crash or a hang of the runtime is only a run that fails. For
+// programs that have no other threads.
+Runner InOwnProcess(Runner runner, double seconds = kUsualTimeLimit);
 
 struct Sample {
   // For the report.
@@ -55,6 +63,10 @@ absl::StatusOr<std::vector<Sample>> ReadSamples(const Model& model,
                                                 const std::vector<std::string>& inputs,
                                                 const std::vector<std::string>& expected = {});
 
+// For Options::measure_peaks. It sees the values of the main graph.
+std::function<absl::StatusOr<Peaks>(const Model&)> MeasurePeaks(Runner runner,
+                                                                std::vector<Sample> samples);
+
 struct VerifyOptions {
   // Floats agree if |a - b| <= atol + rtol * |a|. The defaults follow the narrowest float in use.
   std::optional<double> atol;
@@ -69,6 +81,9 @@ struct VerifyOptions {
   Runner optimizing;
   // The target's own runtime. If it is set, the second model must give the same outputs there too.
   Runner runtime;
+  // A float output also agrees if its Comparison::norm_error is at most this. Unless a tolerance is
+  // given, that applies to quantized models, and to repairs that narrow or dequantize.
+  std::optional<double> norm_tol;
 };
 
 enum class Verdict : uint8_t { kEqual, kDifferent, kCannotTell };
@@ -83,6 +98,9 @@ struct Comparison {
   double max_relative_error = 0;
   // Empty if they agree.
   std::string difference;
+  // Of a whole tensor: |a - b| / |a|, and the cosine of the angle between the two.
+  double norm_error = 0;
+  double cosine = 1;
 };
 
 struct Verification {
@@ -100,6 +118,7 @@ struct Verification {
   std::string pass;
   // What was not covered, what changed on purpose, and what proves little.
   std::vector<std::string> notes;
+  double norm_tol = 0;
 
   std::string ToText() const;
   // With a report, the result is that report's JSON with the key "verification" added.

@@ -19,6 +19,12 @@ int64_t ByteSize(const Tensor& tensor);
 Tensor Derive(const Tensor& source, DType dtype, Ints shape,
               std::function<std::string(std::string_view)> transform);
 
+// A derived tensor in another type. It is fast between float and the 16-bit floats.
+Tensor DeriveCast(const Tensor& source, DType dtype);
+
+// The largest finite magnitude in a float tensor, or 0.
+double PeakOf(const Tensor& tensor);
+
 // Below this size, a tensor costs less than the recipe for it.
 inline constexpr int64_t kSmallestDerived = 4096;
 // Source and result are both in memory while one is written.

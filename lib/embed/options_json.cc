@@ -18,10 +18,26 @@ absl::Status Needs(const std::string& key, std::string_view what) {
 }
 
 const std::map<std::string, Names Options::*> kLists = {
-    {"assume", &Options::assume}, {"bounds", &Options::bounds},
-    {"define", &Options::define}, {"input_shapes", &Options::input_shapes},
-    {"keep", &Options::keep},     {"skip", &Options::skip}};
-const std::map<std::string, bool Options::*> kSwitches = {{"fixed_size", &Options::fixed_size}};
+    {"add_outputs", &Options::add_outputs},
+    {"assume", &Options::assume},
+    {"avoid", &Options::avoid},
+    {"bounds", &Options::bounds},
+    {"define", &Options::define},
+    {"from_values", &Options::from_values},
+    {"input_shapes", &Options::input_shapes},
+    {"input_values", &Options::input_values},
+    {"keep", &Options::keep},
+    {"keep_float32", &Options::keep_float32},
+    {"rename", &Options::rename},
+    {"retype", &Options::retype},
+    {"skip", &Options::skip},
+    {"to_values", &Options::to_values}};
+const std::map<std::string, bool Options::*> kSwitches = {{"convert_io", &Options::convert_io},
+                                                          {"dequantize", &Options::dequantize},
+                                                          {"fixed_size", &Options::fixed_size}};
+const std::map<std::string, Precision> kPrecisions = {{"bfloat16", Precision::kBFloat16},
+                                                      {"float16", Precision::kFloat16},
+                                                      {"float32", Precision::kFloat32}};
 
 Names* FindList(const std::string& key, Options& options) {
   if (kLists.contains(key)) return &(options.*kLists.at(key));
@@ -47,8 +63,15 @@ absl::Status Set(const std::string& key, const Json& value, Options& options) {
   } else if (kSwitches.contains(key)) {
     if (!value.is_boolean()) return Needs(key, "true or false");
     options.*kSwitches.at(key) = value.get<bool>();
+  } else if (kPrecisions.contains(key)) {
+    if (!value.is_boolean()) return Needs(key, "true or false");
+    if (value == true && std::exchange(options.precision, kPrecisions.at(key)) != Precision::kAsItIs)
+      return absl::InvalidArgumentError("float16, bfloat16 and float32 exclude each other");
+  } else if (key == "free_batch") {
+    if (!value.is_boolean() && !value.is_string()) return Needs(key, "true, or a name for the size");
+    if (value != false) options.free_batch = value.is_string() ? value.get<std::string>() : "batch";
   } else {
-    std::string known = "target, roi_align, opset, passes";
+    std::string known = "target, roi_align, opset, passes, float16, bfloat16, float32, free_batch";
     for (const auto& [name, list] : kLists) known += ", " + name;
     for (const auto& [name, flag] : kSwitches) known += ", " + name;
     return absl::InvalidArgumentError(

@@ -21,6 +21,7 @@ Model Model::Clone() const {
   copy->external_files = impl_->external_files;
   copy->trust_declared_shapes = impl_->trust_declared_shapes;
   copy->added_operators = impl_->added_operators;
+  copy->avoided = impl_->avoided;
   copy->functions = impl_->functions;
   copy->function_index = impl_->function_index;
 

@@ -123,6 +123,8 @@ struct NodeImpl {
 
   // Why a pattern last declined to rewrite it.
   std::string decline_reason;
+  // Whether that reason says what to do next.
+  bool is_advised = false;
   // The repairs that declined it, each with the rule that it was to cure.
   std::vector<std::pair<std::string, TriedRepair>> tried;
   // The repairs that it came from, each as a hash.
@@ -200,6 +202,8 @@ struct ModelImpl {
   bool trust_declared_shapes = false;
   // Those of the registry that it was last mended or checked with.
   std::vector<std::shared_ptr<const Schema>> added_operators;
+  // The nodes that --avoid names. A node that stands in for one must be of another operator.
+  std::vector<std::pair<std::shared_ptr<const Origin>, std::string>> avoided;
   // Serves the operators on Value while a pattern runs.
   Builder* builder = nullptr;
   // Small constants that builders have made, by content.

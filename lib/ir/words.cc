@@ -1,9 +1,12 @@
 #include "lib/ir/words.h"
 
 #include <algorithm>
+#include <set>
 #include <numeric>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/format.h>
 
 namespace onnxmend {
 namespace {
@@ -66,6 +69,29 @@ std::optional<std::string> NearestName(std::string_view typed,
     nearest = name;
   }
   return nearest;
+}
+
+std::string OfferNearest(std::string_view typed, const std::vector<std::string>& known) {
+  constexpr size_t kOffered = 3;
+  constexpr size_t kLongestCompared = 200;
+  const std::string lower = absl::AsciiStrToLower(std::string(typed.substr(0, kLongestCompared)));
+  std::set<std::pair<size_t, std::string_view>> ranked;
+  for (const std::string& name : known) {
+    if (name.empty()) continue;
+    const std::string other = absl::AsciiStrToLower(name.substr(0, kLongestCompared));
+    // People often type only the end of a long name.
+    const size_t distance = EditDistance(lower, other);
+    ranked.emplace(other.find(lower) == std::string::npos ? 8 * distance : distance, name);
+    if (ranked.size() > kOffered) ranked.erase(std::prev(ranked.end()));
+  }
+  std::string text;
+  for (const auto& [distance, name] : ranked)
+    text += fmt::format("{} '{}'", text.empty() ? "; the nearest:" : ",", name);
+  return text;
+}
+
+std::string ShellWord(std::string_view text) {
+  return "'" + absl::StrReplaceAll(std::string(text), {{"'", R"('\'')"}}) + "'";
 }
 
 }  // namespace onnxmend

@@ -17,5 +17,10 @@ std::string_view TakeUntil(std::string_view& text, std::string_view separator);
 // The known name that `typed` is most likely a slip for, whatever the case of its letters.
 std::optional<std::string> NearestName(std::string_view typed,
                                        const std::vector<std::string>& known);
+// "; the nearest: 'a', 'b', 'c'", to end an error. Empty if no name is known.
+std::string OfferNearest(std::string_view typed, const std::vector<std::string>& known);
+
+// In quotes, so that a shell reads it as it is.
+std::string ShellWord(std::string_view text);
 
 }  // namespace onnxmend

@@ -1,6 +1,7 @@
 #include "lib/os/child_process.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -21,6 +22,14 @@ void Channel::Send(std::string_view bytes) const {
     if (count < 0 && errno != EINTR) return;
     if (count > 0) bytes.remove_prefix(count);
   }
+}
+
+bool Channel::Await(double seconds) const {
+  pollfd watched = {socket_, POLLIN, 0};
+  int ready = 0;
+  while ((ready = poll(&watched, 1, static_cast<int>(std::min(seconds * 1000, 2e9)))) < 0 && errno == EINTR)
+    continue;
+  return ready != 0;
 }
 
 std::optional<std::string> Channel::Receive(size_t size) const {

@@ -15,6 +15,8 @@ class Channel {
 
   // If the other side is gone, the next Receive says so.
   void Send(std::string_view bytes) const;
+  // False if neither bytes nor the end have come in time.
+  bool Await(double seconds) const;
   // Nothing if the other side is gone.
   std::optional<std::string> Receive(size_t size) const;
 

@@ -64,6 +64,14 @@ absl::StatusOr<std::vector<std::string>> ListAssumptions(const Options& options,
     lines.push_back(fmt::format("the size is never larger, or else '{}' is true (--bound {})",
                                 kBoundExceeded, bound));
   }
+  if (options.precision == Precision::kFloat16 || options.precision == Precision::kBFloat16) {
+    lines.push_back(fmt::format("{0} is precise enough (--{0})",
+                                options.precision == Precision::kFloat16 ? "float16" : "bfloat16"));
+  }
+  if (options.precision == Precision::kFloat32)
+    lines.emplace_back("the model does not count on 16-bit rounding (--float32)");
+  if (options.dequantize)
+    lines.emplace_back("the model does not count on its activations being rounded (--dequantize)");
   return lines;
 }
 

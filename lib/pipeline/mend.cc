@@ -6,11 +6,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "lib/edit/edits.h"
 #include "lib/ir/exceptions.h"
 #include "lib/opsets/convert.h"
 #include "lib/pipeline/assumptions.h"
+#include "lib/pipeline/edited.h"
 #include "lib/rewrite/findings.h"
 #include "lib/rewrite/pass_manager.h"
+#include "lib/targets/legality.h"
 #include "onnxmend/analysis.h"
 #include "onnxmend/fixed_size.h"
 #include "onnxmend/operators.h"
@@ -86,6 +89,7 @@ absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const 
   Report report{.target = options.target.name(),
                 .nodes_before = CountNodes(model),
                 .assumptions = *std::move(assumptions)};
+  if (absl::Status fixed = CheckBatchIsFixed(model, options); !fixed.ok()) return fixed;
   PrepareInference(model, options, registry);
   const Traces about_the_export =
       Trace(model, options, RuleSet::kAboutTheExport, registry.rule_defs());
@@ -94,12 +98,18 @@ absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const 
   absl::StatusOr<PassResults> results =
       RunPasses(model, WithBoundsByValue(model, options), registry, ConvertToOpset);
   if (!results.ok()) return results.status();
+  if (absl::Status freed = CheckBatchIsFree(model, options); !freed.ok()) return freed;
   if (options.fixed_size) report.padded_outputs = ListPaddedOutputs(model.graph(), outputs);
   report.changes = std::move(results->changes);
   report.nodes_after = CountNodes(model);
   left = Trace(model, options, RuleSet::kAboutTheModel, registry.rule_defs());
   left.insert(left.end(), about_the_export.begin(), about_the_export.end());
-  for (const TracedFinding& traced : left) report.findings.push_back(traced.finding);
+  for (TracedFinding& traced : left) {
+    std::string& reason = traced.finding.reason;
+    if (traced.finding.is_blocker() && !traced.next_step.empty())
+      reason += (reason.empty() ? "no repair is known; " : "; ") + traced.next_step;
+    report.findings.push_back(traced.finding);
+  }
   std::ranges::move(results->incidents, std::back_inserter(report.findings));
   return report;
 }
@@ -123,16 +133,17 @@ absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options
   std::map<std::pair<const Origin*, std::string>, std::pair<const Finding*, bool>> remaining;
   for (const TracedFinding& traced : left)
     remaining.try_emplace(key(traced), &traced.finding, false);
-  const std::optional<Model> defined = WithOperatorsOf(registry, model);
   for (TracedFinding& traced :
-       Trace(defined ? *defined : model, options, RuleSet::kAll, registry.rule_defs())) {
+       Trace(model, options, RuleSet::kAll, registry.rule_defs())) {
     const auto found = remaining.find(key(traced));
     traced.finding.repairable = found == remaining.end();
     if (found != remaining.end()) {
       const Finding& after = *found->second.first;
       found->second.second = true;
       traced.finding.reason =
-          after.reason.empty() && after.rule != traced.finding.rule ? after.detail : after.reason;
+          after.rule != traced.finding.rule && after.tried.empty() && !after.detail.empty()
+              ? after.detail + (after.reason.empty() ? "" : "; ") + after.reason
+              : after.reason;
       traced.finding.tried = after.tried;
     }
     report->findings.push_back(std::move(traced.finding));
@@ -149,13 +160,42 @@ absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options
 
 }  // namespace
 
+absl::StatusOr<Options> Edit(Model& model, const Options& options, const Registry& registry,
+                             std::vector<Change>* changes) {
+  if (absl::Status named = FindNamedNodes(model, options); !named.ok()) return named;
+  const Options lowering = {.assume = options.assume, .keep = options.keep, .define = options.define};
+  auto lower = [&](Model& copy) { return Mend(copy, lowering, registry).status(); };
+  std::vector<Change> unused;
+  try {
+    PrepareInference(model, options, registry);
+    return ApplyEdits(model, options, lower, changes ? *changes : unused);
+  } catch (const std::invalid_argument& fault) {
+    return absl::InvalidArgumentError(fault.what());
+  }
+}
+
 absl::StatusOr<Report> Mend(Model& model, const Options& options, const Registry& registry) {
-  Traces left;
-  return WithoutExceptions([&] { return MendAndTrace(model, options, registry, left); });
+  return WithoutExceptions([&]() -> absl::StatusOr<Report> {
+    const int64_t nodes = CountNodes(model);
+    std::vector<Change> edits;
+    const absl::StatusOr<Options> rest = Edit(model, options, registry, &edits);
+    if (!rest.ok()) return rest.status();
+    Traces left;
+    absl::StatusOr<Report> report = MendAndTrace(model, *rest, registry, left);
+    if (!report.ok()) return report;
+    report->nodes_before = nodes;
+    report->changes.insert(report->changes.begin(), edits.begin(), edits.end());
+    return report;
+  });
 }
 
 absl::StatusOr<Report> Check(const Model& model, const Options& options, const Registry& registry) {
-  return WithoutExceptions([&] { return CheckByMending(model, options, registry); });
+  return WithoutExceptions([&]() -> absl::StatusOr<Report> {
+    Model edited = model.Clone();
+    const absl::StatusOr<Options> rest = Edit(edited, options, registry);
+    if (!rest.ok()) return rest.status();
+    return CheckByMending(edited, *rest, registry);
+  });
 }
 
 std::string_view LibraryVersion() { return ONNXMEND_VERSION; }

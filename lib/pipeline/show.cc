@@ -215,7 +215,7 @@ absl::StatusOr<std::string> Render(const Model& model, const ShowOptions& what,
       return absl::NotFoundError(fmt::format("no node or value is named '{}'", what.around));
     selection.nodes = Neighbourhood(*centre, what.radius);
   }
-  for (const auto& [finding, origin] :
+  for (const auto& [finding, origin, next_step] :
        Trace(model, options, RuleSet::kAboutTheModel, registry.rule_defs())) {
     if (finding.is_blocker())
       selection.blockers[origin].push_back(

@@ -89,7 +89,7 @@ class TextWriter {
     for (const TriedRepair& tried :
          finding.is_blocker() ? finding.tried : std::vector<TriedRepair>())
       Line("    tried \"{}\"{}", tried.repair,
-           tried.reason == finding.reason ? "" : ": " + tried.reason);
+           finding.reason.starts_with(tried.reason) ? "" : ": " + tried.reason);
   }
 
   std::string text;

@@ -146,6 +146,20 @@ Value Builder::Constant(const Tensor& tensor) {
   return Value(shared);
 }
 
+Value Builder::ConstantFrom(Value constant, std::string_view recipe,
+                            const std::function<Tensor(const Tensor&)>& make) {
+  const std::string key = fmt::format("{} of {}", recipe, constant.impl()->id);
+  auto& known = patch_.model().constants;
+  if (const auto found = known.find(key); found != known.end() && !found->second->erased)
+    return Value(found->second);
+  const Value made = Constant(make(constant.constant().value()));
+  // The new weight takes the name when the old one is gone.
+  if (made.name().empty() && ByteSize(*made.constant()) > kLargestSharedConstant)
+    made.SetName(std::string(constant.name()));
+  known[key] = made.impl();
+  return made;
+}
+
 Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Operands& inputs,
                      Attributes attributes) {
   const Schema* schema = FindSchema(op_type, opset);

@@ -185,6 +185,7 @@ class Driver {
       return true;
     } catch (const Declined& declined) {
       patch.root.decline_reason = declined.what();
+      patch.root.is_advised = declined.kind() == DeclineKind::kAdvised;
       if (declined.kind() == DeclineKind::kBug && walk_.on_bug) walk_.on_bug(root, declined.what());
     }
     return false;
@@ -200,6 +201,7 @@ class Driver {
                                                 pattern.description, root.op_type, root.name));
     }
     root.decline_reason.clear();
+    root.is_advised = false;
     root.tried.clear();
     root.bars_conversion = false;
 

@@ -1,9 +1,11 @@
 #include "lib/rewrite/findings.h"
 
+#include "lib/ir/words.h"
 #include "lib/report/provenance.h"
 #include "lib/rewrite/driver.h"
 #include "lib/shapes/inference.h"
 #include "lib/targets/legality.h"
+#include "onnxmend/analysis.h"
 
 namespace onnxmend {
 namespace {
@@ -24,19 +26,39 @@ std::optional<Model> AsTargetSeesIt(const Model& model, const Options& options) 
   return copy;
 }
 
+// A node can always be left out, and computed by other means.
+std::string WayRound(Node node) {
+  while (node.graph().parent()) node = node.graph().parent();
+  std::string before;
+  std::string after;
+  for (const Values& inputs : {node.inputs(), CapturedValues(node)}) {
+    for (Value input : inputs) {
+      if (input.producer() && !input.constant()) before += " --to " + ShellWord(input.name());
+    }
+  }
+  for (Value output : node.outputs()) {
+    if (!output.uses().empty()) after += " --from " + ShellWord(output.name());
+  }
+  const std::string advice = "change it in the source model";
+  if (before.empty() && after.empty()) return advice + ", or choose another --target";
+  return fmt::format("{}, or compute it yourself and cut the result with{}{}{}", advice, before,
+                     before.empty() || after.empty() ? "" : " and with", after);
+}
+
 TracedFinding MakeFinding(Violation violation, Node node) {
   Finding finding{.severity = violation.severity,
                   .rule = violation.rule->id,
                   .title = violation.rule->title,
                   .runtime_message = std::move(violation.runtime_message),
                   .detail = std::move(violation.detail)};
-  if (!node) return {finding};
+  if (!node) return {finding, nullptr, "change the export, or choose another --target"};
   Locate(finding, node);
   finding.reason = node.impl()->decline_reason;
   for (const auto& [rule, tried] : node.impl()->tried) {
     if (rule == finding.rule) finding.tried.push_back(tried);
   }
-  return {finding, node.impl()->origin.get()};
+  const bool needs_advice = finding.is_blocker() && !node.impl()->is_advised;
+  return {finding, node.impl()->origin.get(), needs_advice ? WayRound(node) : ""};
 }
 
 }  // namespace

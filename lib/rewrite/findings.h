@@ -12,6 +12,8 @@ namespace onnxmend {
 struct TracedFinding {
   Finding finding;
   const Origin* origin = nullptr;
+  // What to do if it stays, unless its reason says so.
+  std::string next_step;
 };
 
 enum class RuleSet : uint8_t { kAll, kAboutTheExport, kAboutTheModel };

@@ -63,6 +63,15 @@ void PassContext::Record(std::string_view description, int64_t count) {
   run_.Record(description, count);
 }
 
+void PassContext::Warn(Node node, std::string rule, std::string title, std::string detail) {
+  Finding finding{.severity = Severity::kWarning,
+                  .rule = std::move(rule),
+                  .title = std::move(title),
+                  .detail = std::move(detail)};
+  Locate(finding, node);
+  run_.results.incidents.push_back(std::move(finding));
+}
+
 absl::StatusOr<bool> PassContext::Apply(const Patterns& patterns) {
   // A repair would only undo such an optimization.
   if (run_.pass->is_builtin && run_.pass->stage_name() == "optimize") {

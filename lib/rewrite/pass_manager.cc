@@ -59,6 +59,16 @@ absl::Status CheckOptionsAreServed(const Options& options, const Passes& passes)
     problem = "--roi-align needs the pass set-roi-align-mode";
   if (options.fixed_size && lacks("fix-sizes")) problem = "--fixed-size needs the pass fix-sizes";
   if (!options.bounds.empty() && !options.fixed_size) problem = "--bound needs --fixed-size";
+  const bool converts = options.precision != Precision::kAsItIs;
+  if (converts && lacks("convert-precision"))
+    problem = "--float16, --bfloat16 and --float32 need the pass convert-precision";
+  if (options.convert_io && !converts)
+    problem = "--convert-io needs --float16, --bfloat16 or --float32";
+  if (!options.keep_float32.empty() && (!converts || options.precision == Precision::kFloat32))
+    problem = "--keep-float32 needs --float16 or --bfloat16";
+  if (options.dequantize && lacks("legalize-quantization"))
+    problem = "--dequantize needs the pass legalize-quantization";
+  if (options.free_batch && lacks("free-batch")) problem = "--free-batch needs the pass free-batch";
   return problem.empty() ? absl::OkStatus() : absl::InvalidArgumentError(std::string(problem));
 }
 
@@ -80,20 +90,12 @@ class Manager {
     const Baseline baseline(run_.model);
     for (const Pass* pass : first_) RunOne(*pass);
     SettleAllStages();
+    // An operator takes more types in a newer opset.
+    if (run_.options.precision == Precision::kBFloat16) SettleWithOpset(settle);
     for (const Pass* pass : converting_) {
       if (RunOne(*pass)) SettleAllStages();
     }
-    // Converting nodes can give the repairs new work, and the other way round.
-    const Pass convert{.name = "convert-opset",
-                       .run = [&](PassContext& context) { return settle(context, run_.opset); },
-                       .is_builtin = true};
-    for (int cycle = 1;; ++cycle) {
-      SettleAllStages();
-      if (!RunOne(convert)) break;
-      if (cycle < kMaxOpsetCycles) continue;
-      NoteUnsettled(convert.name, {convert.name});
-      break;
-    }
+    SettleWithOpset(settle);
     RunOne({"structure", "", [&](PassContext& context) {
               CompleteStructure(run_.model, baseline, run_.options.target,
                                 [&](std::string_view what) { context.Record(what); });
@@ -117,6 +119,17 @@ class Manager {
   void SettleAllStages() {
     for (int64_t before = -1; std::exchange(before, edits_) != edits_;) {
       for (Stage& stage : stages_) Settle(stage);
+    }
+  }
+
+  // Converting nodes can give the repairs new work, and the other way round.
+  void SettleWithOpset(const SettleOpset& settle) {
+    const Pass convert{.name = "convert-opset",
+                       .run = [&](PassContext& context) { return settle(context, run_.opset); },
+                       .is_builtin = true};
+    for (int cycle = 1; RunOne(convert); ++cycle) {
+      if (cycle == kMaxOpsetCycles) return NoteUnsettled(convert.name, {convert.name});
+      SettleAllStages();
     }
   }
 
@@ -200,10 +213,11 @@ absl::StatusOr<PassResults> RunPasses(Model& model, const Options& options,
   if (absl::Status status = CheckOptionsAreServed(options, *passes); !status.ok()) return status;
   if (passes->empty()) return PassResults();
   if (IsBeyondKnownOpsets(model)) {
-    if (options.input_shapes.empty() && options.roi_align == RoiAlignMode::kAsStated)
+    if (options.input_shapes.empty() && options.roi_align == RoiAlignMode::kAsStated &&
+        options.precision == Precision::kAsItIs && !options.dequantize && !options.fixed_size)
       return PassResults();
     return absl::InvalidArgumentError(fmt::format(
-        "--input-shape and --roi-align cannot be applied: opsets after {} are not known",
+        "the options cannot be applied: opsets after {} are not known",
         kNewestOpset));
   }
   return Manager(model, options, registry, *passes).Run(settle);

@@ -68,4 +68,7 @@ class Legality {
 std::string DescribeTargets(const std::optional<Target>& target = std::nullopt,
                             const std::vector<RuleDef>& added = {});
 
+// Marks the nodes that Options::avoid names. Fails if that, or keep_float32, has an unknown name.
+absl::Status FindNamedNodes(Model& model, const Options& options);
+
 }  // namespace onnxmend

@@ -41,6 +41,15 @@ Detail MissingKernel(Node node, const RuleContext& context) {
   return RuleFault(lack + ", and the nodes of its definition may have none", Severity::kWarning);
 }
 
+// ONNX Runtime has next to no kernels for bfloat16, so the comparison has to go if that is wanted.
+Detail MissingReferenceKernel(Node node, const RuleContext& context) {
+  auto is_bfloat16 = [](const auto& bound) { return bound.second == DType::kBFloat16; };
+  if (context.options.precision == Precision::kBFloat16 && node.schema() &&
+      std::ranges::any_of(TypesOf(node), is_bfloat16))
+    return std::nullopt;
+  return MissingKernel(node, context);
+}
+
 // Lacking a kernel, ONNX Runtime expands the definition, in its form for opset 13.
 Detail HalfSoftmax(Node node) {
   return DetailIf(node.opset() >= 18 && node.input(0).dtype() == DType::kFloat16,
@@ -82,7 +91,7 @@ RuleDefs KernelRules() {
       {rules::kReferenceKernel,
        "operator that ONNX Runtime cannot run for comparison",
        {},
-       MissingKernel},
+       MissingReferenceKernel},
       {rules::kHalfSoftmax, "Softmax that is expanded wrongly", {"Softmax"}, HalfSoftmax},
   };
 }

@@ -15,6 +15,16 @@ Node OnlyReader(Value value) {
   return reader.graph() == value.graph() ? reader : Node();
 }
 
+Detail FeedsQuantizedProduct(Node dequantize) {
+  auto is_product = [](Use use) {
+    return use.index > 0 && (use.node.Is("Gemm") || use.node.Is("MatMul")) &&
+           use.node.input(0).producer().Is("DequantizeLinear");
+  };
+  const bool is_odd = dequantize.input(0).dtype() == DType::kInt32 || !dequantize.input(1).number();
+  return DetailIf(is_odd && dequantize.input(0).constant() && std::ranges::any_of(dequantize.output().uses(), is_product),
+                  "it gives that node an int32 bias, or weights with a scale for each column");
+}
+
 bool IsNeverNegative(Value x) {
   const Node node = x.producer();
   return IsUnsigned(x.dtype()) || node.Is("Relu") || node.Is("Sigmoid") || node.Is("Abs") ||
@@ -174,6 +184,10 @@ RuleDefs OptimizerRules() {
        "MatMul and a bias that the optimizer fails on",
        {"Add"},
        BiasWithUnitAxes},
+      {rules::kFusedQuantizedProduct,
+       "quantized Gemm or MatMul that the optimizer fails on",
+       {"DequantizeLinear"},
+       FeedsQuantizedProduct},
       {rules::kFusedTanhGelu, "Gelu by Tanh that the optimizer fails on", {"Mul"}, TanhGelu},
       {rules::kResizeAfterRecurrence,
        "Resize after a recurrent layer",

@@ -32,6 +32,8 @@ std::pair<Objection, std::string> Explain(const Fact& fact, Node node, const Tar
 template <Objection kWanted>
 Detail Objected(Node node, const RuleContext& context) {
   const Target& target = context.target;
+  if (kWanted == Objection::kOperator && context.options.Avoids(node))
+    return RuleFault("the options rule it out", Severity::kRefused, "");
   if (!node.schema() && (!target.Supports(OperatorKey(node)) || context.options.Keeps(node)))
     return std::nullopt;
   for (const Fact* fact : target.profile().Against(node)) {

@@ -48,7 +48,7 @@ Detail InterfaceType(const RuleContext& context) {
       const Fact* fact = (is_input ? profile.inputs : profile.outputs).at(size_t(dtype)).get();
       if (!fact || fact->support == TargetSupport::kWorks || (is_input && value.initializer()))
         continue;
-      return RuleFault(fmt::format("the {} '{}' is {}; give it another type in the source model",
+      return RuleFault(fmt::format("the {} '{}' is {}; give it another type with --retype",
                                    is_input ? "input" : "output", value.name(), Name(dtype)),
                        fact->severity, fact->message);
     }
@@ -173,11 +173,11 @@ RuleDefs TypeRules() {
        {},
        MayReturnNoHalves},
       {rules::kInnerUint8, "uint8 inside the graph", {}, InnerUint8},
-      {"quantized-type",
+      {rules::kQuantizedType,
        "int8, int4 or float8 outside QuantizeLinear and DequantizeLinear",
        {},
        ComputesOnQuantized},
-      {"zero-point", "asymmetric quantization", {"DequantizeLinear", "QuantizeLinear"}, Asymmetric},
+      {rules::kZeroPoint, "asymmetric quantization", {"DequantizeLinear", "QuantizeLinear"}, Asymmetric},
       {"clamped-constant",
        "64-bit constant that is clamped to 32 bits",
        {"Add", "BitShift", "BitwiseAnd", "BitwiseOr", "BitwiseXor", "Div", "Gemm", "MatMul", "Mod",

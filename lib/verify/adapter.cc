@@ -39,7 +39,7 @@ struct Reply {
 // The adapter's files, and how to start it.
 class Setup {
  public:
-  Setup(const std::string& adapter, const std::string& python) {
+  Setup(const std::string& adapter, const std::string& python, double seconds) : seconds(seconds) {
     const auto files = AdapterFiles();
     const std::string stem = absl::StrReplaceAll(absl::AsciiStrToLower(adapter), {{"-", "_"}});
     const bool is_builtin = files.contains(stem) && stem != "_serve";
@@ -60,6 +60,7 @@ class Setup {
   }
 
   std::vector<std::string> command;
+  double seconds;
 
  private:
   TemporaryFolder folder_;
@@ -117,6 +118,10 @@ class Server {
 
   absl::StatusOr<Reply> Receive() {
     const Channel channel = process_->channel();
+    if (!channel.Await(setup_->seconds)) {
+      process_.reset();
+      return absl::DeadlineExceededError(fmt::format("the runtime gave no answer in {} s", setup_->seconds));
+    }
     uint64_t size = 0;
     const std::optional<std::string> length = channel.Receive(sizeof(size));
     if (length) std::memcpy(&size, length->data(), sizeof(size));
@@ -170,9 +175,9 @@ absl::StatusOr<Session> Open(const std::shared_ptr<const Setup>& setup, const fs
 }  // namespace
 }  // namespace adapter
 
-absl::StatusOr<Runner> LoadAdapter(const std::string& adapter, const std::string& python) {
+absl::StatusOr<Runner> LoadAdapter(const std::string& adapter, const std::string& python, double seconds) {
   return WithoutExceptions([&]() -> absl::StatusOr<Runner> {
-    auto setup = std::make_shared<const adapter::Setup>(adapter, python);
+    auto setup = std::make_shared<const adapter::Setup>(adapter, python, seconds);
     if (const absl::Status started = adapter::Server(setup, {}).Start(); !started.ok()) {
       return absl::FailedPreconditionError(fmt::format(
           "cannot use the adapter '{}' in {}: {}. $ONNXMEND_PYTHON names another Python", adapter,

@@ -13,14 +13,18 @@
 namespace onnxmend {
 namespace {
 
-// For float32, float16 and bfloat16.
-constexpr auto kUsual = std::to_array<Tolerance>({{1e-4, 1e-3}, {1e-2, 1e-2}, {2e-2, 2e-2}});
+// For float32, float16, bfloat16, and quantized activations, where a rounding turns a whole step.
+constexpr auto kUsual =
+    std::to_array<Tolerance>({{1e-4, 1e-3}, {1e-2, 1e-2}, {2e-2, 2e-2}, {1e-4, 1e-3, 5e-2}});
 
 // An index into kUsual. Only what nodes compute on counts, since narrow weights may just be
 // widened.
 size_t Coarseness(Node node) {
   const DType dtype = node.Is("Constant") ? DType::kUnknown : node.output().dtype();
   size_t coarseness = dtype == DType::kBFloat16 ? 2 : dtype == DType::kFloat16 ? 1 : 0;
+  const std::string_view op = node.op_type();
+  if ((op == "QuantizeLinear" || op.starts_with("DynamicQuantize")) && !node.input(0).constant())
+    coarseness = 3;
   for (Graph graph : node.subgraphs()) {
     for (Node inner : graph.nodes()) coarseness = std::max(coarseness, Coarseness(inner));
   }
@@ -80,6 +84,28 @@ Ints PositionOf(int64_t index, const Ints& shape) {
   return position;
 }
 
+// Returns the error relative to the norm, and keeps the worst measures in `result`.
+double MeasureAsVectors(const Tensor& expected, const Tensor& actual, Comparison& result) {
+  double aa = 0;
+  double ab = 0;
+  double bb = 0;
+  double gap = 0;
+  for (int64_t i = 0; i < expected.size(); ++i) {
+    const double a = expected.FloatAt(i);
+    const double b = actual.FloatAt(i);
+    if (!std::isfinite(a) && (a == b || (std::isnan(a) && std::isnan(b)))) continue;
+    aa += a * a;
+    ab += a * b;
+    bb += b * b;
+    gap += (a - b) * (a - b);
+  }
+  const double error = gap == 0 ? 0 : std::isfinite(gap) ? std::sqrt(gap / aa) : INFINITY;
+  const double cosine = ab / std::sqrt(aa * bb);
+  result.norm_error = std::max(result.norm_error, error);
+  result.cosine = std::min(result.cosine, gap == 0 ? 1 : std::isfinite(cosine) ? cosine : 0);
+  return error;
+}
+
 // Raises the errors in `result`, and returns what differs.
 std::string CompareElements(const Tensor& expected, const Tensor& actual, Tolerance tolerance,
                             Comparison& result) {
@@ -108,7 +134,8 @@ std::string CompareElements(const Tensor& expected, const Tensor& actual, Tolera
       continue;
     if (count++ == 0) first = i;
   }
-  if (count == 0) return "";
+  const double norm_error = MeasureAsVectors(expected, actual, result);
+  if (count == 0 || (is_float && tolerance.norm > 0 && norm_error <= tolerance.norm)) return "";
   return fmt::format("{} of {} differ; [{}] is {}, not {}", count, expected.size(),
                      fmt::join(PositionOf(first, expected.shape()), ", "), ElementAt(actual, first),
                      ElementAt(expected, first));
@@ -126,8 +153,9 @@ Tolerances::Tolerances(const VerifyOptions& options, const Model& reference) {
     coarseness[node] = own;
   }
   auto choose = [&](size_t index) {
-    return Tolerance{options.atol.value_or(kUsual.at(index).absolute),
-                     options.rtol.value_or(kUsual.at(index).relative)};
+    const Tolerance usual = kUsual.at(index);
+    return Tolerance{options.atol.value_or(usual.absolute), options.rtol.value_or(usual.relative),
+                     options.norm_tol.value_or(options.atol || options.rtol ? 0 : usual.norm)};
   };
   size_t coarsest = 0;
   for (Value output : reference.graph().outputs()) {

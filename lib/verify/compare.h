@@ -12,6 +12,8 @@ namespace onnxmend {
 struct Tolerance {
   double absolute = 0;
   double relative = 0;
+  // For the error of a whole tensor, relative to its norm.
+  double norm = 0;
 };
 
 // What the options say, and else what the narrowest float on the way to each output allows.

@@ -1,4 +1,6 @@
 // Walks two graphs back from their outputs, pairing each value with its counterpart.
+#include "lib/verify/graph_difference.h"
+
 #include <algorithm>
 
 #include <absl/container/flat_hash_map.h>
@@ -12,21 +14,6 @@ namespace onnxmend {
 namespace {
 
 using Difference = std::optional<std::string>;
-
-std::string Label(Node node) {
-  return fmt::format("{} '{}'", node.op_type(),
-                     node.name().empty() ? node.output().name() : node.name());
-}
-
-std::string Label(Value value) {
-  if (!value) return "nothing";
-  if (value.is_literal() && value.number())
-    return fmt::format("the constant {} {}", Name(value.dtype()), *value.number());
-  if (value.is_literal()) return fmt::format("the constant '{}'", value.name());
-  if (value.producer())
-    return fmt::format("output {} of {}", value.index(), Label(value.producer()));
-  return fmt::format("the input '{}'", value.name());
-}
 
 // An attribute that is left out has its default.
 const Attribute::Data* Setting(Node node, const std::string& name) {
@@ -113,25 +100,16 @@ class Matcher {
       return fmt::format("input {} of {} is {}, not {}", i, Label(a), Label(a.input(i)),
                          Label(b.input(i)));
     }
-    for (const Attribute& attribute : a.attributes()) {
-      if (Difference difference = CompareAttribute(a, b, attribute.name())) return difference;
+    auto place = [&](const std::string& name) { return fmt::format("the attribute '{}' of {}", name, Label(a)); };
+    if (const std::optional<std::string> name = FindOtherAttribute(a, b)) {
+      return place(*name) + (!Setting(a, *name) ? " is missing" : !Setting(b, *name) ? " is not expected" : " has another value");
     }
-    for (const Attribute& attribute : b.attributes()) {
-      if (a.FindAttribute(attribute.name())) continue;
-      if (Difference difference = CompareAttribute(a, b, attribute.name())) return difference;
+    for (const Attribute& attribute : a.attributes()) {
+      const Graph* graph = attribute.get<Graph>();
+      if (Difference difference = graph ? Pair(*graph, b.GetGraph(attribute.name()), place(attribute.name())) : std::nullopt)
+        return difference;
     }
     return std::nullopt;
-  }
-
-  Difference CompareAttribute(Node a, Node b, const std::string& name) {
-    const std::string place = fmt::format("the attribute '{}' of {}", name, Label(a));
-    if (a.GetGraph(name) && b.GetGraph(name))
-      return Pair(a.GetGraph(name), b.GetGraph(name), place);
-    const Attribute::Data* ours = Setting(a, name);
-    const Attribute::Data* theirs = Setting(b, name);
-    if (ours && theirs && *ours == *theirs && Encoded(a, name) == Encoded(b, name))
-      return std::nullopt;
-    return place + (!ours ? " is missing" : !theirs ? " is not expected" : " has another value");
   }
 
   absl::flat_hash_map<Value, Value> inputs_;
@@ -141,6 +119,34 @@ class Matcher {
 };
 
 }  // namespace
+
+std::string Label(Node node) {
+  return fmt::format("{} '{}'", node.op_type(),
+                     node.name().empty() ? node.output().name() : node.name());
+}
+
+std::string Label(Value value) {
+  if (!value) return "nothing";
+  if (value.is_literal() && value.number())
+    return fmt::format("the constant {} {}", Name(value.dtype()), *value.number());
+  if (value.is_literal()) return fmt::format("the constant '{}'", value.name());
+  if (value.producer())
+    return fmt::format("output {} of {}", value.index(), Label(value.producer()));
+  return fmt::format("the input '{}'", value.name());
+}
+
+std::optional<std::string> FindOtherAttribute(Node a, Node b) {
+  for (Node node : {a, b}) {
+    for (const Attribute& attribute : node.attributes()) {
+      const std::string& name = attribute.name();
+      if (a.GetGraph(name) && b.GetGraph(name)) continue;
+      const Attribute::Data* ours = Setting(a, name);
+      const Attribute::Data* theirs = Setting(b, name);
+      if (!ours || !theirs || *ours != *theirs || Encoded(a, name) != Encoded(b, name)) return name;
+    }
+  }
+  return std::nullopt;
+}
 
 std::optional<std::string> FindGraphDifference(const Model& actual, const Model& expected) {
   const Difference difference = Matcher().Run(actual.graph(), expected.graph());

@@ -85,6 +85,27 @@ std::optional<int64_t> IndexLimit(Value input) {
   return limit;
 }
 
+bool IsMask(Value input) {
+  if (!IsInteger(input.dtype()) || BitWidth(input.dtype()) < 32 || input.rank() < 2 || IndexLimit(input))
+    return false;
+  auto feeds_attention = [](Use use) { return use.node.op_type().ends_with("Attention"); };
+  auto follow = [](Use use) { return MovesElements(use) || IsAny(use.node, {"ReduceSum", "Sub"}); };
+  return std::ranges::any_of(UsesThrough(input, follow), feeds_attention) ||
+         std::ranges::any_of(UsesThrough(input, MovesElements), [](Use use) {
+           return (use.node.Is("Sub") && use.index == 1 && use.node.input(0).number() == 1.0) ||
+                  (use.node.Is("Cast") && use.node.output().dtype() == DType::kBool);
+         });
+}
+
+Ints ValuesTestedFor(Value input) {
+  Ints values;
+  for (const Use use : IsInteger(input.dtype()) ? UsesThrough(input, MovesElements) : std::vector<Use>()) {
+    const Value other = use.node.Is("Equal") ? use.node.input(1 - use.index) : Value();
+    if (other.number() && other.ints()) values.push_back(other.ints()->front());
+  }
+  return values;
+}
+
 bool MayDivideIntegers(Value input) {
   auto reads_elements = [](Use use) { return !IsAny(use.node, {"Shape", "Size"}); };
   return std::ranges::any_of(UsesThrough(input, reads_elements), [](Use use) {

@@ -1,7 +1,5 @@
 // A runtime may die of an input that a model was not made for: ONNX Runtime does of an integer
 // division by zero. In a process of its own, that is one more sample that does not run.
-#include "lib/verify/own_process.h"
-
 #include <cstring>
 
 #include <fmt/format.h>
@@ -73,7 +71,8 @@ void Serve(Channel channel, const Runner& runner, const fs::path& model) {
 
 class Child {
  public:
-  Child(Runner runner, fs::path model) : runner_(std::move(runner)), model_(std::move(model)) {}
+  Child(Runner runner, fs::path model, double seconds)
+      : runner_(std::move(runner)), model_(std::move(model)), seconds_(seconds) {}
 
   absl::Status Start() {
     process_.emplace([&](Channel channel) { Serve(channel, runner_, model_); });
@@ -92,6 +91,10 @@ class Child {
 
  private:
   absl::StatusOr<Outputs> AwaitAnswer() {
+    if (!process_->channel().Await(seconds_)) {
+      process_.reset();
+      return absl::DeadlineExceededError(fmt::format("the runtime gave no answer in {} s", seconds_));
+    }
     if (auto answer = Receive(process_->channel())) return *std::move(answer);
     const std::optional<std::string> crash = process_->AwaitCrash();
     process_.reset();
@@ -102,14 +105,15 @@ class Child {
 
   Runner runner_;
   fs::path model_;
+  double seconds_;
   std::optional<ChildProcess> process_;
 };
 
 }  // namespace
 
-Runner InOwnProcess(Runner runner) {
-  return [runner = std::move(runner)](const fs::path& model) -> absl::StatusOr<Session> {
-    auto child = std::make_shared<Child>(runner, model);
+Runner InOwnProcess(Runner runner, double seconds) {
+  return [runner = std::move(runner), seconds](const fs::path& model) -> absl::StatusOr<Session> {
+    auto child = std::make_shared<Child>(runner, model, seconds);
     if (absl::Status status = child->Start(); !status.ok()) return status;
     return Session([child](const Inputs& inputs) { return child->Run(inputs); });
   };

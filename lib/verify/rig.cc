@@ -23,6 +23,7 @@ struct OpenModel {
 
 // On one line, and without the name of a file that the user never saw.
 absl::Status Tidy(const absl::Status& status, const fs::path& file) {
+  if (absl::IsDeadlineExceeded(status)) throw TimedOut(std::string(status.message()));
   return {status.code(), absl::StrReplaceAll(status.message(),
                                              {{"Load model from " + file.string() + " failed:", ""},
                                               {file.string(), "the model"},

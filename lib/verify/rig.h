@@ -20,6 +20,11 @@ struct Recording {
   std::string first_failure;
 };
 
+// A runtime has passed its time limit. Further samples would only do the same.
+class TimedOut : public std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
 class Rig {
  public:
   Rig(const Runner& runner, const Tolerances& tolerances)

@@ -43,6 +43,15 @@ constexpr auto kPlans = std::to_array<SizePlan>({
     {1, 512, 0},
     {1, 800, 0},
 });
+// How the sizes of different inputs belong together. All plans are tried with each in turn.
+enum class Ties : uint8_t {
+  kNone,
+  // A decoder's mask spans its cache and its new tokens.
+  kMaskOverCache,
+  // A recurrent state has the batch on an inner axis.
+  kBatchInState,
+};
+constexpr size_t kCandidates = 3 * kPlans.size();
 constexpr size_t kSamplesOfFreeSize = 6;
 constexpr size_t kSamplesOfFixedSize = 3;
 
@@ -67,13 +76,20 @@ Values RequiredInputs(const Model& model) {
   return inputs;
 }
 
-std::optional<std::vector<Ints>> ChooseShapes(const Values& inputs, SizePlan plan) {
+std::optional<std::vector<Ints>> ChooseShapes(const Values& inputs, SizePlan plan, Ties ties) {
   std::vector<std::pair<Dim, int64_t>> sizes;
   int64_t firsts = 0;
   int64_t others = 0;
-  auto choose = [&](Dim dim, bool is_first) {
+  auto tied = [&](Value input, bool is_first) {
+    if (is_first || (ties == Ties::kBatchInState && input.rank() > 2)) return plan.first;
+    if (ties == Ties::kBatchInState) return plan.other;
+    const int64_t tokens = plan.first == 1 ? 1 + plan.step % 3 : 1;
+    return IsMask(input) ? plan.other + tokens : input.rank() > 2 ? plan.other : tokens;
+  };
+  auto choose = [&](Value input, Dim dim, bool is_first) {
     auto known = std::ranges::find(sizes, dim, &std::pair<Dim, int64_t>::first);
     if (known != sizes.end()) return known->second;
+    if (ties != Ties::kNone) return sizes.emplace_back(dim, tied(input, is_first)).second;
     const int64_t size = is_first ? plan.first + firsts++ % 3 * std::min<int64_t>(plan.step, 1)
                                   : plan.other + others++ % 3 * plan.step;
     return sizes.emplace_back(dim, size).second;
@@ -83,7 +99,7 @@ std::optional<std::vector<Ints>> ChooseShapes(const Values& inputs, SizePlan pla
     Ints shape;
     double growth = 1;
     for (Dim dim : *input.shape()) {
-      shape.push_back(dim.constant() ? *dim.constant() : choose(dim, shape.empty()));
+      shape.push_back(dim.constant() ? *dim.constant() : choose(input, dim, shape.empty()));
       if (!dim.constant()) growth *= static_cast<double>(shape.back());
     }
     const int64_t count = CountElements(shape).value_or(INT64_MAX);
@@ -125,10 +141,30 @@ Tensor Draw(DType dtype, const Ints& shape, Range range, std::mt19937_64& engine
   return Tensor::FromStrings(shape, std::move(words));
 }
 
+// Ones, and on every other turn some zeros at the end of each row but the first.
+Tensor DrawMask(DType dtype, const Ints& shape, size_t turn, std::mt19937_64& engine) {
+  Ints mask(*CountElements(shape), 1);
+  for (int64_t end = 2 * shape.back(); turn % 2 == 0 && end > 0 && end <= std::ssize(mask); end += shape.back()) {
+    const auto zeros = static_cast<int64_t>(engine() % shape.back());
+    std::fill_n(mask.begin() + end - zeros, zeros, 0);
+  }
+  return Tensor::FromInts(dtype, shape, mask);
+}
+
+Tensor DrawFor(Value input, const Ints& shape, size_t turn, std::mt19937_64& engine) {
+  if (IsMask(input)) return DrawMask(input.dtype(), shape, turn, engine);
+  const Ints tested = CountElements(shape) == 1 && turn % 3 != 1 ? ValuesTestedFor(input) : Ints();
+  if (!tested.empty()) return Tensor::FromInts(input.dtype(), shape, {tested[engine() % tested.size()]});
+  return Draw(input.dtype(), shape, ChooseRange(input, turn), engine);
+}
+
 std::optional<Sample> MakeSample(const Model& model, uint64_t seed, size_t turn) {
   const Values inputs = RequiredInputs(model);
-  const std::optional<std::vector<Ints>> shapes = ChooseShapes(inputs, kPlans.at(turn));
-  if (!shapes) return std::nullopt;
+  const SizePlan plan = kPlans.at(turn % kPlans.size());
+  const auto ties = static_cast<Ties>(turn / kPlans.size());
+  const std::optional<std::vector<Ints>> shapes = ChooseShapes(inputs, plan, ties);
+  const bool is_repeated = ties != Ties::kNone && (inputs.size() < 2 || shapes == ChooseShapes(inputs, plan, Ties::kNone));
+  if (!shapes || is_repeated) return std::nullopt;
 
   // At fixed sizes, inference knows the lengths of the axes that are indexed.
   const Model sized = model.Clone();
@@ -146,8 +182,7 @@ std::optional<Sample> MakeSample(const Model& model, uint64_t seed, size_t turn)
                                     fmt::join(free_shapes, " "))};
   std::mt19937_64 engine(seed * kPlans.size() + turn);
   for (size_t i = 0; i < inputs.size(); ++i) {
-    sample.inputs.emplace(inputs[i].name(), Draw(inputs[i].dtype(), (*shapes)[i],
-                                                 ChooseRange(sized_inputs[i], turn), engine));
+    sample.inputs.emplace(inputs[i].name(), DrawFor(sized_inputs[i], (*shapes)[i], turn, engine));
   }
   return sample;
 }
@@ -180,7 +215,7 @@ absl::StatusOr<SampleSource> RandomSamples(Model model, uint64_t seed) {
     if (absl::Status status = CheckCanMakeUp(input); !status.ok()) return status;
     if (!input.static_shape()) wanted = kSamplesOfFreeSize;
   }
-  return SampleSource{kPlans.size(), wanted,
+  return SampleSource{kCandidates, wanted,
                       [seed, owner = std::make_shared<Model>(std::move(model))](size_t turn) {
                         return MakeSample(*owner, seed, turn);
                       }};

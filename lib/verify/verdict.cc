@@ -167,7 +167,7 @@ absl::StatusOr<Verification> OnRig(
   try {
     const Tolerances tolerances(options, reference);
     const Tolerance tolerance = tolerances.loosest();
-    for (const double bound : {tolerance.absolute, tolerance.relative}) {
+    for (const double bound : {tolerance.absolute, tolerance.relative, tolerance.norm}) {
       if (bound >= 0) continue;
       return absl::InvalidArgumentError(fmt::format("{} is not a tolerance", bound));
     }
@@ -175,7 +175,10 @@ absl::StatusOr<Verification> OnRig(
     if (!result.ok()) return result;
     result->atol = tolerance.absolute;
     result->rtol = tolerance.relative;
+    result->norm_tol = tolerance.norm;
     return result;
+  } catch (const TimedOut& late) {
+    return CannotTell(fmt::format("{}; give a longer --timeout", late.what()));
   } catch (const std::bad_alloc&) {
     return absl::ResourceExhaustedError("cannot verify: out of memory");
   } catch (const std::exception& error) {

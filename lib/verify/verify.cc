@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/verify/instruments.h"
 #include "lib/verify/padding.h"
 #include "lib/verify/verdict.h"
 
@@ -59,9 +60,7 @@ void CompareInterfaces(const Model& a, const Model& b, Verification& result) {
   }
 }
 
-}  // namespace
-
-absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner& runner,
+absl::StatusOr<Verification> VerifyOnce(const Model& a, const Model& b, const Runner& runner,
                                     const VerifyOptions& options) {
   return OnRig(runner, options, a, [&](const Rig& rig) -> absl::StatusOr<Verification> {
     const absl::StatusOr<SampleSource> source = ChooseSamples(WithRanksOf(a, b), options);
@@ -92,6 +91,15 @@ absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner
     LocateDifference(rig, a, b, a, recording->samples, result);
     JudgeInRuntime(rig, options.runtime, &a, b, *source, recording->samples, result);
     return result;
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner& runner,
+                                    const VerifyOptions& options) {
+  return WithFixedNoiseIfNeeded(a, b, [&](const Model& first, const Model& second) {
+    return VerifyOnce(first, second, runner, options);
   });
 }
 

@@ -5,9 +5,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "lib/ir/exceptions.h"
 #include "lib/pipeline/assumptions.h"
+#include "lib/pipeline/edited.h"
 #include "lib/rewrite/findings.h"
 #include "lib/verify/history.h"
+#include "lib/verify/instruments.h"
 #include "lib/verify/padding.h"
 #include "lib/verify/verdict.h"
 
@@ -22,6 +25,16 @@ bool Agrees(const Comparisons& comparisons) {
 
 int64_t CountMisread(const Model& model) {
   return std::ranges::count(Diagnose(model, {}), Severity::kMisread, &Finding::severity);
+}
+
+std::optional<double> NormToleranceFor(const Options& repair) {
+  if (repair.dequantize) return 1e-1;
+  if (repair.precision == Precision::kBFloat16) return 5e-2;
+  return repair.precision == Precision::kFloat16 ? std::optional(2e-2) : std::nullopt;
+}
+
+bool PicksByScore(Node node) {
+  return node.Is("NonMaxSuppression") || node.Is("TopK") || node.Is("ArgMax") || node.Is("ArgMin");
 }
 
 // Two states, of which the first gives the recorded outputs and the second does not.
@@ -167,6 +180,7 @@ class RepairVerifier {
   // A model that is right for its target may still be more than the runtime at hand can load.
   bool IsBeyondRuntime(const absl::Status& refusal) const {
     if (absl::IsUnimplemented(refusal)) return !options_.target.IsOnnxRuntime();
+    if (options_.precision == Precision::kBFloat16 && !options_.target.IsOnnxRuntime()) return true;
     // No status says that the opset is too new, so the runtime is given a trivial model of it.
     return mended_.opset() > original_.opset() &&
            !rig_.Open(FromText(fmt::format(R"(<ir_version: 7, opset_import: ["": {}]>
@@ -201,6 +215,9 @@ class RepairVerifier {
   // only if the same passes keep the values without it.
   std::string_view FindPurpose(Span span, const std::vector<Sample>& samples) {
     if (span.good == span.bad) return "";
+    if (history().pass(span.bad) == "convert-precision" &&
+        std::ranges::any_of(mended_.graph().AllNodes(), PicksByScore))
+      return "since rounding changes which scores are the best";
     if (const std::optional<Options> exact = WithoutChangesOfValue(options_, registry_)) {
       const absl::StatusOr<Model> redone = history().Redo(span.good, span.bad, *exact);
       if (redone.ok() && Agrees(rig_.Compare(*redone, samples))) return "as the options ask";
@@ -246,9 +263,7 @@ class RepairVerifier {
   std::optional<size_t> first_running_;
 };
 
-}  // namespace
-
-absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& mended,
+absl::StatusOr<Verification> VerifyEditedRepair(const Model& original, const Model& mended,
                                           const Options& repair, const Runner& runner,
                                           const VerifyOptions& options, const Registry& registry) {
   const auto with_outputs =
@@ -267,6 +282,23 @@ absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& me
     JudgeInRuntime(rig, options.runtime, reference, mended, *source,
                    with_outputs > 0 ? options.samples : std::vector<Sample>(), result);
     return result;
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& mended,
+                                          const Options& repair, const Runner& runner,
+                                          const VerifyOptions& options, const Registry& registry) {
+  return WithoutExceptions([&]() -> absl::StatusOr<Verification> {
+    Model edited = original.Clone();
+    const absl::StatusOr<Options> rest = Edit(edited, repair, registry);
+    if (!rest.ok()) return rest.status();
+    VerifyOptions suited = options;
+    if (!options.norm_tol && !options.atol && !options.rtol) suited.norm_tol = NormToleranceFor(repair);
+    return WithFixedNoiseIfNeeded(edited, mended, [&](const Model& first, const Model& second) {
+      return VerifyEditedRepair(first, second, *rest, runner, suited, registry);
+    });
   });
 }
 

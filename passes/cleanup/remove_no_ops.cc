@@ -28,7 +28,12 @@ Outcome SameShape(Node node, Builder& /*unused*/) {
   return InputIf(KeepsShape(node), node);
 }
 
-Outcome WholeSlice(Node node, Builder& /*unused*/) {
+Outcome WholeSlice(Node node, Builder& b) {
+  // Of a batch of one, `x[:1]` is all only as long as the batch is not freed.
+  auto is_near = [](int64_t end) { return end < INT32_MAX; };
+  if (b.options().free_batch &&
+      std::ranges::any_of(node.GetIntsOrInput("ends", 2).value_or(Ints()), is_near))
+    return NoMatch();
   return InputIf(KeepsShape(node) && (!node.input(4) || AllEqual(node.input(4).ints(), 1)), node);
 }
 

@@ -15,6 +15,7 @@ void AddCustomLowerings(Lowerings& lowerings) {
   custom::AddMmdeploy(lowerings);
   custom::AddOnnxRuntime(lowerings);
   custom::AddOnnxRuntimeAttention(lowerings);
+  custom::AddOnnxRuntimeQuantized(lowerings);
   custom::AddTensorRTPlugins(lowerings);
   custom::AddTorchvision(lowerings);
 }

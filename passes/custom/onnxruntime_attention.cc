@@ -1,4 +1,5 @@
 // The attention operators that ONNX Runtime's transformer optimizer writes.
+#include <cmath>
 #include <limits>
 
 #include "passes/custom/boxes.h"
@@ -45,7 +46,7 @@ Value Attend(Builder& b, const Arguments& args, Value query, Value key, Value va
   const double scale = args.Float("scale");
   logits =
       scale != 0 ? logits * scale : logits / b.Op("Sqrt", {b.CastLike(b.SizeOf(query, 3), logits)});
-  if (args.Has("attention_bias")) logits = logits + args["attention_bias"];
+  if (args.node().op_type() != "QAttention" && args.Has("attention_bias")) logits = logits + args["attention_bias"];
   if (args.Has("mask")) {
     logits = logits + b.Where(Admitted(b, args["mask"], key), 0,
                               b.CastLike(args.Float("mask_filter_value"), logits));
@@ -61,12 +62,10 @@ Value Attend(Builder& b, const Arguments& args, Value query, Value key, Value va
   return JoinHeads(b, b.Op("MatMul", {b.Op("Softmax", {logits}, {{"axis", 3}}), value}));
 }
 
-Outcome Attention(Builder& b, const Arguments& args) {
+// `packed` holds the queries, keys and values, which are `sizes` wide or else all alike.
+Values AttendToSelf(Builder& b, const Arguments& args, Value packed, Ints sizes) {
   Require(!args.Bool("do_rotary"), "it has a rotary embedding built in");
   Require(!args.Bool("past_present_share_buffer"), "it writes its cache in place");
-  Value packed = b.Op("MatMul", {args["input"], args["weights"]});
-  if (args.Has("bias")) packed = packed + args["bias"];
-  Ints sizes = args.IntList("qkv_hidden_sizes");
   if (sizes.empty()) sizes.assign(3, FixedSize(packed, -1, "the number of channels") / 3);
   Require(sizes.size() == 3, "its qkv_hidden_sizes are not three");
   Values parts = b.MultiOp(3, "Split", {packed, sizes}, {{"axis", 2}});
@@ -82,6 +81,16 @@ Outcome Attention(Builder& b, const Arguments& args) {
   if (args.node().output(1).use_count() > 0)
     results.push_back(b.Concat({b.Unsqueeze(parts[1], {0}), b.Unsqueeze(parts[2], {0})}, 0));
   return results;
+}
+
+Outcome Attention(Builder& b, const Arguments& args) {
+  const Value product = b.Op("MatMul", {args["input"], args["weights"]});
+  return AttendToSelf(b, args, args.Has("bias") ? product + args["bias"] : product,
+                      args.IntList("qkv_hidden_sizes"));
+}
+
+Outcome QAttention(Builder& b, const Arguments& args) {
+  return AttendToSelf(b, args, ScaledProduct(b, args, args["x"], args["x_scale"], args["x_zero"]), {});
 }
 
 Outcome MultiHeadAttention(Builder& b, const Arguments& args) {
@@ -146,6 +155,101 @@ Outcome RotaryEmbedding(Builder& b, const Arguments& args) {
   return is_joined ? JoinHeads(b, x) : x;
 }
 
+// The new tokens of each sequence start where its own past ends, which may be before the cache does.
+class GroupQueryAttention {
+ public:
+  GroupQueryAttention(Builder& b, const Arguments& args)
+      : b_(b), args_(args), heads_(args.Int("num_heads")), groups_(args.Int("kv_num_heads")) {
+    Require(groups_ > 0 && heads_ >= groups_ && heads_ % groups_ == 0,
+            "its heads do not fall into equal groups");
+    Require(args.Int("qk_output") == 0, "it returns its scores");
+    tokens_ = b.SizeOf(args["query"], 1);
+    const Value total = b.Reshape(b.Cast(args["total_length"], DType::kInt64), {});
+    length_ = args.Has("past_key") ? b.Max(total, b.SizeOf(args["past_key"], 2)) : total;
+    const Value ends = b.Reshape(b.Cast(args["last_positions"], DType::kInt64), {-1, 1}) + 1;
+    // A first prompt starts at 0, and may be padded at its end.
+    starts_ = (ends - tokens_) * b.Cast(~b.Equal(tokens_, total), DType::kInt64);
+    places_ = starts_ + b.Arange(tokens_);
+  }
+
+  Values Run() const {
+    Values parts = {args_["query"], args_["key"], args_["value"]};
+    if (!parts[1]) {
+      const int64_t width = FixedSize(parts[0], 2, "the number of channels") / (heads_ + 2 * groups_);
+      parts = b_.MultiOp(3, "Split", {parts[0], Ints{heads_ * width, groups_ * width, groups_ * width}},
+                         {{"axis", 2}});
+    }
+    const Value query = Rotated(SplitHeads(b_, parts[0], heads_));
+    const Value keys = Cached(args_["past_key"], Rotated(SplitHeads(b_, parts[1], groups_)));
+    const Value values = Cached(args_["past_value"], SplitHeads(b_, parts[2], groups_));
+    // The heads of a group share their keys, so they can be stacked as more queries.
+    auto product = [&](Value x, Value y) {
+      const Value batch = b_.SizeOf(x, 0);
+      const Value stacked = b_.Reshape(x, {batch, groups_, tokens_ * (heads_ / groups_), b_.SizeOf(x, 3)});
+      return b_.Reshape(b_.Op("MatMul", {stacked, y}), {batch, heads_, tokens_, b_.SizeOf(y, 3)});
+    };
+    const Value logits = product(query, b_.Transpose(keys, {0, 1, 3, 2}));
+    const double scale = args_.Float("scale");
+    const Value weights = Weights(
+        logits * (scale != 0 ? scale : 1 / std::sqrt(FixedSize(query, 3, "the width of a head"))));
+    return {JoinHeads(b_, product(weights, values)), keys, values};
+  }
+
+ private:
+  Value Rotated(Value x) const {
+    if (!args_.Bool("do_rotary")) return x;
+    const Value positions = args_.Has("position_ids") ? args_["position_ids"] : places_;
+    auto look_up = [&](const char* cache) {
+      return b_.Unsqueeze(b_.Gather(args_[cache], positions, 0), {1});
+    };
+    return Rotate(b_, x, look_up("cos_cache"), look_up("sin_cache"),
+                  FixedSize(args_["cos_cache"], 1, "the width of its cache"),
+                  args_.Bool("rotary_interleaved"));
+  }
+
+  // The past, the new tokens, and zeros up to the cache's length.
+  Value Cached(Value past, Value added) const {
+    const Value all = past ? b_.Concat({past, added}, 2) : added;
+    const Value rows = b_.SizeOf(all, 2);
+    const Value place = b_.Arange(length_);
+    const Value source = b_.Where(place < starts_, place, place - starts_ + (rows - tokens_));
+    const Value planes = b_.Reshape(b_.Arange(b_.SizeOf(all, 0) * groups_), {-1, groups_, 1});
+    const Value picked = b_.Gather(b_.Reshape(all, {-1, b_.SizeOf(all, 3)}),
+                                   b_.Unsqueeze(b_.Min(source, rows - 1), {1}) + planes * rows, 0);
+    return b_.Where(b_.Unsqueeze(source < rows, {1, 3}), picked, 0);
+  }
+
+  Value Weights(Value logits) const {
+    if (const double cap = args_.Float("softcap"); cap > 0) logits = b_.Op("Tanh", {logits / cap}) * cap;
+    if (args_.Has("attention_bias")) logits = logits + args_["attention_bias"];
+    const Value key = b_.Arange(length_);
+    const Value query = b_.Unsqueeze(places_, {1, 3});
+    Value hidden = key > query;
+    if (const int64_t window = args_.Int("local_window_size"); window >= 0)
+      hidden = hidden | (key <= query - window);
+    logits = b_.Where(hidden, -std::numeric_limits<double>::infinity(), logits);
+    if (!args_.Has("head_sink") && args_.Int("smooth_softmax") != 1)
+      return b_.Op("Softmax", {logits}, {{"axis", 3}});
+    // One more key takes a share of the weight, and has no value.
+    const Value sink = args_.Has("head_sink") ? b_.Unsqueeze(args_["head_sink"], {1, 2})
+                                              : b_.CastLike(0, logits);
+    const Value all = b_.Concat({logits, b_.Expand(sink, {b_.ShapeOf(logits, 0, 3), 1})}, 3);
+    return b_.Slice(b_.Op("Softmax", {all}, {{"axis", 3}}), 3, 0, -1);
+  }
+
+  Builder& b_;
+  const Arguments& args_;
+  int64_t heads_;
+  int64_t groups_;
+  // Scalars: how many tokens are new, and how long the new cache is.
+  Value tokens_;
+  Value length_;
+  // [batch, 1]
+  Value starts_;
+  // [batch, tokens]
+  Value places_;
+};
+
 }  // namespace
 
 void AddOnnxRuntimeAttention(Lowerings& lowerings) {
@@ -164,6 +268,20 @@ void AddOnnxRuntimeAttention(Lowerings& lowerings) {
       "Tensor? past_value=None, " +
           settings + ")",
       MultiHeadAttention, "no packed keys or shared cache");
+  lowerings.Add(
+      "com.microsoft::QAttention(Tensor x, Tensor w, Tensor bias, Tensor x_scale, Tensor w_scale, "
+      "Tensor? mask=None, Tensor? x_zero=None, Tensor? w_zero=None, Tensor? past=None, " +
+          settings + ", bool do_rotary=False, bool past_present_share_buffer=False)",
+      QAttention, "as Attention");
+  lowerings.Add(
+      "com.microsoft::GroupQueryAttention(Tensor query, Tensor? key, Tensor? value, "
+      "Tensor? past_key, Tensor? past_value, Tensor last_positions, Tensor total_length, "
+      "Tensor? cos_cache=None, Tensor? sin_cache=None, Tensor? position_ids=None, "
+      "Tensor? attention_bias=None, Tensor? head_sink=None, int num_heads, int kv_num_heads, "
+      "float scale=0.0, float softcap=0.0, int local_window_size=-1, bool do_rotary=False, "
+      "bool rotary_interleaved=False, int smooth_softmax=0, int qk_output=0)",
+      [](Builder& b, const Arguments& args) { return GroupQueryAttention(b, args).Run(); },
+      "no quantized cache, and no scores as an output");
   lowerings.Add(
       "com.microsoft::RotaryEmbedding(Tensor input, Tensor position_ids, Tensor cos_cache, "
       "Tensor sin_cache, bool interleaved=False, bool is_packed_batching=False, int num_heads=0, "

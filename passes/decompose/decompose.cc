@@ -16,7 +16,7 @@ const Decompositions& Table() {
     auto* all = new Decompositions{{"Attention", {ByDefinition, {rules::kPartlySupported}}},
                                    {"Einsum", {legalize::EinsumByMatMul}}};
     for (auto add : {AddAlgebra, AddBitwise, AddElementary, AddNormalization, AddPatches,
-                     AddQuantized, AddRandom, AddRecent, AddSampling, AddSelection, AddSignal})
+                     AddQuantized, AddRandom, AddRecent, AddSampling, AddSelection, AddSignal, AddTrees})
       add(*all);
     Decompositions basic;
     for (auto add :
@@ -45,7 +45,7 @@ RepairDefs Repairs() {
     std::vector<std::string> cured = decomposition.rules;
     cured.insert(cured.end(), {kUnsupportedOperator, kOperatorForm, kNotInProfile});
     if (decomposition.is_for_old_opsets) cured.push_back(kTooNew);
-    const std::string description = op_type + " decomposed";
+    const std::string description = op_type.substr(op_type.rfind(':') + 1) + " decomposed";
     repairs.push_back({std::move(cured), {op_type}, description, decomposition.rewrite});
     // Casting to a type that has a kernel is cheaper. The oldest models may hold nodes that cannot
     // follow a replacement into a newer opset.

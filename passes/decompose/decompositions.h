@@ -40,6 +40,7 @@ void AddRoiAlign(Decompositions& table);
 void AddSampling(Decompositions& table);
 void AddSelection(Decompositions& table);
 void AddSignal(Decompositions& table);
+void AddTrees(Decompositions& table);
 
 // Half precision cannot count pixels or hold a long sum.
 inline DType WorkingFloat(Value x) {

@@ -30,9 +30,19 @@ Outcome Multinomial(Node node, Builder& b) {
   return b.CastLike(b.Reduce("ReduceSum", reached, {2}), node.output());
 }
 
+// Without `dtype`, the result has the type of the input.
+Outcome WithoutType(Node node, Builder& b) {
+  Attributes attributes = node.attributes();
+  if (std::erase_if(attributes, [](const Attribute& a) { return a.name() == "dtype"; }) == 0)
+    return NoMatch();
+  return b.Op(node.op_type(), {b.CastLike(node.input(0), node.output())}, std::move(attributes));
+}
+
 }  // namespace
 
 void AddRandom(Decompositions& table) {
+  for (const char* op_type : {"RandomNormalLike", "RandomUniformLike"})
+    table[op_type] = {WithoutType, {}, /*is_for_old_opsets=*/false};
   table["Bernoulli"] = {Bernoulli};
   table["Multinomial"] = {Multinomial};
 }

@@ -108,7 +108,8 @@ Outcome LowerNode(Node node, Builder& b, const Definitions& definitions, const O
     b.Describe(shown + " replaced by its definition");
     return *std::move(results);
   }
-  if (b.target().Runs(node) && !overview.added.all().contains(name)) return NoMatch();
+  if (b.target().Runs(node) && !b.options().Avoids(node) && !overview.added.all().contains(name))
+    return NoMatch();
   Require(name != "aten::Placeholder",
           "the exporter lost the operands of {}; export again at opset 11 or later",
           node.GetString("name", "this node"));

@@ -20,8 +20,9 @@ absl::StatusOr<bool> Freeze(PassContext& context) {
 // Passes see only the main graph, so functions stay only if nothing needs repairing.
 absl::StatusOr<bool> Inline(PassContext& context) {
   if (!context.model().has_functions()) return false;
-  if (context.options().roi_align == RoiAlignMode::kAsStated &&
-      std::ranges::none_of(context.Diagnose(), &Finding::is_blocker)) {
+  const Options& options = context.options();
+  if (options.roi_align == RoiAlignMode::kAsStated && options.precision == Precision::kAsItIs &&
+      !options.free_batch && std::ranges::none_of(context.Diagnose(), &Finding::is_blocker)) {
     return false;
   }
   return context.Apply(
@@ -34,7 +35,10 @@ absl::StatusOr<bool> Choose(PassContext& context) {
   Model& model = context.model();
   const Target& target = context.target();
   if (model.opset() == 0) return false;
-  context.RequestOpset(std::clamp(model.opset(), target.min_opset(), target.max_opset()));
+  constexpr int kOpsetOfBFloat16Layers = 22;
+  const bool needs_types = context.options().precision == Precision::kBFloat16;
+  const int wanted = std::max(model.opset(), needs_types ? kOpsetOfBFloat16Layers : 0);
+  context.RequestOpset(std::clamp(wanted, target.min_opset(), target.max_opset()));
   return false;
 }
 

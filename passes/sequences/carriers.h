@@ -18,4 +18,7 @@ Outcome UnrolledLoop(Node loop, Builder& b);
 Outcome HasElementOfIf(Node node, Builder& b);
 Outcome GetElementOfIf(Node node, Builder& b);
 
+// bags.cc: for a ConcatFromSequence of what a Loop has appended.
+Outcome JoinOfTrips(Node join, Builder& b);
+
 }  // namespace onnxmend::sequences

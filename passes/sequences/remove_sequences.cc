@@ -135,6 +135,9 @@ absl::StatusOr<bool> Run(PassContext& context) {
   const std::string read = "read of a sequence made a read of tensors";
   const std::string unwrapped = "Optional of an If resolved";
   const std::string carried = "Loop made to carry tensors";
+  absl::StatusOr<bool> lifted = context.Apply(
+      {{{"ConcatFromSequence"}, "Loop over runs of rows made a masked reduction", JoinOfTrips}});
+  if (!lifted.ok() || *lifted) return lifted;
   return context.Convert(
       {IsContainer,
        Unpack,

@@ -60,14 +60,16 @@ Value Accumulate(Node scatter, Builder& b, const std::string& reduction) {
                           b.Equal(b.Unsqueeze(b.Arange(b.SizeOf(data, 0)), {1}), positions),
                           updates);
   }
-  auto one_update = [&, positions = positions, updates = updates](Value counter,
-                                                                  const Values& carried) -> Values {
+  // The builder of TensorRT for RTX crashes on a Loop that scatters into a vector.
+  const Ints column = RankOf(data) == 1 ? Ints{1} : Ints();
+  auto one_update = [&, positions = positions, updates = b.Unsqueeze(updates, column)](
+                        Value counter, const Values& carried) -> Values {
     const Value k = b.Unsqueeze(counter, {0});
     const Value place = b.Gather(positions, k, 0);
     return {Write(b, carried[0], place,
                   Combine(b, reduction, b.Gather(carried[0], place, 0), b.Gather(updates, k, 0)))};
   };
-  return b.Loop(b.SizeOf(positions, 0), {data}, one_update).front();
+  return b.Loop(b.SizeOf(positions, 0), {b.Unsqueeze(data, column)}, one_update).front();
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import sys
 import warnings
@@ -13,8 +14,8 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypedDict, TypeVar, ov
 from . import _core
 from ._options import Options, Shapes, spell_shapes, to_json
 from ._reports import Report, Verification, read_report, read_verification
-from ._runtime import import_onnxruntime, open_session
-from ._tensors import pack, pack_all
+from ._runtime import USUAL_TIME_LIMIT, import_onnxruntime, open_session
+from ._tensors import Packed, pack, pack_all
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -38,8 +39,10 @@ class Comparing(TypedDict, total=False):
     inputs: Samples | None
     atol: float | None
     rtol: float | None
+    norm_tol: float | None
     seed: int
     runtime: FilePath | None
+    timeout: float | None
 
 
 class FixOptions(Options, Comparing, total=False):
@@ -83,6 +86,35 @@ def _as_list(samples: Samples | None) -> list[Mapping[str, Any]]:
     return [samples] if isinstance(samples, Mapping) else list(samples or [])
 
 
+def pack_samples(
+    inputs: Samples | None, expect: Samples | None = None
+) -> list[tuple[dict[str, Packed], dict[str, list[Packed]]]]:
+    fed = _as_list(inputs)
+    if inputs is not None and not fed:
+        raise ValueError("`inputs` holds no sample")
+    if expect is not None and not (expect and all(_as_list(expect))):
+        raise ValueError("`expect` has a sample without an output, or no sample")
+    expected = _as_list(expect) or [{}] * len(fed)
+    if len(expected) != len(fed):
+        raise ValueError(f"`expect` has {len(expected)} samples, but `inputs` has {len(fed)}")
+    return [
+        (
+            {name: pack(value) for name, value in given.items()},
+            {name: pack_all(value) for name, value in wanted.items()},
+        )
+        for given, wanted in zip(fed, expected, strict=True)
+    ]
+
+
+def in_form_of(given: AnyModel, model: _core.Model) -> Any:
+    """A new ModelProto if `given` is one, and otherwise bytes."""
+    if isinstance(given, str | os.PathLike | bytes | bytearray | memoryview):
+        return model.serialize()
+    proto = type(given)()
+    proto.ParseFromString(model.serialize())
+    return proto
+
+
 def _compare(
     first: _core.Model,
     second: _core.Model,
@@ -93,28 +125,18 @@ def _compare(
     repair: str | None = None,
 ) -> Verification:
     import_onnxruntime()
-    inputs = _as_list(how.get("inputs"))
-    if how.get("inputs") is not None and not inputs:
-        raise ValueError("`inputs` holds no sample")
-    if inputs and input_shapes:
+    samples = pack_samples(how.get("inputs"), expect)
+    if samples and input_shapes:
         raise ValueError("`input_shapes` is for random inputs, but there are `inputs`")
-    if expect is not None and not (expect and all(_as_list(expect))):
-        raise ValueError("`expect` has a sample without an output, or no sample")
-    expected = _as_list(expect) or [{}] * len(inputs)
-    if len(expected) != len(inputs):
-        raise ValueError(f"`expect` has {len(expected)} samples, but `inputs` has {len(inputs)}")
-    samples = [
-        (
-            {name: pack(value) for name, value in given.items()},
-            {name: pack_all(value) for name, value in wanted.items()},
-        )
-        for given, wanted in zip(inputs, expected, strict=True)
-    ]
-    atol, rtol, seed = how.get("atol"), how.get("rtol"), how.get("seed", 0)
-    shapes = spell_shapes(input_shapes)
+    seconds = USUAL_TIME_LIMIT if (limit := how.get("timeout")) is None else limit
+    if not seconds > 0:
+        raise ValueError("`timeout` must be a positive number of seconds")
+    tolerances = (how.get("atol"), how.get("rtol"), how.get("norm_tol"))
     runtime = None if (given := how.get("runtime")) is None else os.fspath(given)
-    settings = (atol, rtol, seed, shapes, repair, runtime, sys.executable)
-    return read_verification(*_core.compare(first, second, open_session, samples, *settings))
+    settings = (how.get("seed", 0), spell_shapes(input_shapes), repair, runtime, sys.executable)
+    opener = functools.partial(open_session, seconds=seconds)
+    texts = _core.compare(first, second, opener, samples, *tolerances, *settings, seconds)
+    return read_verification(*texts)
 
 
 @overload
@@ -135,8 +157,9 @@ def fix(model: AnyModel, output: FilePath | None = None, **options: Any) -> Resu
 
     `verify=True`, `inputs` or `expect` (the framework's outputs for `inputs`) compares the result
     with the original first, and raises VerificationError if they differ. If it cannot tell, it
-    warns, and the result's `verification` is false. `runtime`, `atol`, `rtol` and `seed` tune the
-    comparison as in `verify`. See Options for the rest.
+    warns, and the result's `verification` is false. `runtime`, the tolerances, `seed` and `timeout`
+    tune the comparison as in `verify`. With `float16`, ranges are measured on `inputs`. See Options
+    for the rest.
     """
     how: Any = {key: options.pop(key) for key in Comparing.__annotations__ if key in options}
     expect, external_data = options.pop("expect", None), options.pop("external_data", None)
@@ -150,7 +173,7 @@ def fix(model: AnyModel, output: FilePath | None = None, **options: Any) -> Resu
 
     mended = load(model)
     original = mended.clone() if verifies else None
-    report = read_report(*mended.mend(repair))
+    report = read_report(*mended.mend(repair, open_session, pack_samples(how.get("inputs"))))
     verification = None
     if original is not None:
         verification = _compare(original, mended, how, expect=expect, repair=repair)
@@ -162,11 +185,7 @@ def fix(model: AnyModel, output: FilePath | None = None, **options: Any) -> Resu
     if output is not None:
         mended.save(output, external_data)
         return Result(Path(output), report, verification)
-    if isinstance(model, str | os.PathLike | bytes | bytearray | memoryview):
-        return Result(mended.serialize(), report, verification)
-    proto = type(model)()
-    proto.ParseFromString(mended.serialize())
-    return Result(proto, report, verification)
+    return Result(in_form_of(model, mended), report, verification)
 
 
 def check(model: AnyModel, **options: Unpack[Options]) -> Report:
@@ -184,12 +203,17 @@ def verify(
     rtol: float | None = None,
     seed: int = 0,
     runtime: FilePath | None = None,
+    norm_tol: float | None = None,
+    timeout: float | None = None,
 ) -> Verification:
     """Whether `second` gives the outputs of `first` in the `onnxruntime` package.
 
     Without `inputs`, they are random by `seed`, at several sizes or at `input_shapes`. Floats agree
     if |a - b| <= atol + rtol * |a|; the defaults follow the narrowest float in use. With
-    `runtime`, such as "openvino" or an adapter's file, `second` must give them there too.
+    `runtime`, such as "openvino" or an adapter's file, `second` must give them there too. An
+    output also agrees if its whole error, relative to its norm, is within `norm_tol`. A run may take
+    `timeout` seconds.
     """
     how = Comparing(inputs=inputs, atol=atol, rtol=rtol, seed=seed, runtime=runtime)
+    how |= Comparing(norm_tol=norm_tol, timeout=timeout)
     return _compare(load(first), load(second), how, input_shapes=input_shapes)

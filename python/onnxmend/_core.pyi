@@ -1,7 +1,11 @@
 from collections.abc import Callable
 from os import PathLike
+from pathlib import Path
 
 from ._tensors import Packed
+
+_Open = Callable[[PathLike[str], bool], Callable[[dict[str, Packed]], dict[str, list[Packed]]]]
+_Samples = list[tuple[dict[str, Packed], dict[str, list[Packed]]]]
 
 version: str
 
@@ -19,20 +23,32 @@ class Model:
     def find_nodes(self, name: str, /) -> list[str]: ...
     def correct_operator_name(self, name: str, /) -> str | None: ...
     def find_difference(self, expected: Model, /) -> str | None: ...
-    def mend(self, options: str, /) -> tuple[str, str]: ...
+    def diff(self, other: Model, /) -> tuple[str, str]: ...
+    def mend(self, options: str, open: _Open, samples: _Samples, /) -> tuple[str, str]: ...
+    def reduce(
+        self,
+        options: str,
+        open: _Open,
+        samples: _Samples,
+        on_try: Callable[[Model], None],
+        test: Callable[[Path], str | None] | None,
+        python: str,
+    ) -> tuple[Model, tuple[str, str]]: ...
     def check(self, options: str, /) -> tuple[str, str]: ...
 
 def compare(
     first: Model,
     second: Model,
-    open: Callable[[PathLike[str], bool], Callable[[dict[str, Packed]], dict[str, list[Packed]]]],
-    samples: list[tuple[dict[str, Packed], dict[str, list[Packed]]]],
+    open: _Open,
+    samples: _Samples,
     atol: float | None,
     rtol: float | None,
+    norm_tol: float | None,
     seed: int,
     input_shapes: list[str],
     repair: str | None,
     runtime: str | None,
     python: str,
+    seconds: float,
 ) -> tuple[str, str]: ...
 def run_command(arguments: list[bytes], /) -> int: ...

@@ -24,6 +24,30 @@ class Options(TypedDict, total=False):
     skip: str | Sequence[str]
     fixed_size: bool
     bounds: Mapping[str, int] | None
+    avoid: str | Sequence[str]
+    float16: bool
+    bfloat16: bool
+    float32: bool
+    keep_float32: str | Sequence[str]
+    convert_io: bool
+    dequantize: bool
+    from_values: str | Sequence[str]
+    to_values: str | Sequence[str]
+    add_outputs: str | Sequence[str]
+    input_values: Mapping[str, Any] | None
+    free_batch: bool | str
+    rename: Mapping[str, str] | None
+    retype: Mapping[str, str] | None
+
+
+_LISTS = ("assume", "keep", "define", "passes", "skip", "avoid", "keep_float32")
+_LISTS_OF_VALUES = ("from_values", "to_values", "add_outputs")
+_MAPPINGS = ("bounds", "input_values", "rename", "retype")
+
+
+def _spell_value(value: Any) -> str:
+    """Arrays go as lists, since NumPy abridges their text."""
+    return str(value.tolist() if hasattr(value, "tolist") else value)
 
 
 def _spell_size(size: int | str | None) -> str:
@@ -51,12 +75,12 @@ def to_json(options: Options) -> str:
     given: dict[str, Any] = {**options, "input_shapes": spell_shapes(options.get("input_shapes"))}
     if isinstance(target := given.get("target"), os.PathLike):
         given["target"] = os.path.join(".", target)
-    for key in ("assume", "keep", "define", "passes", "skip"):
+    for key in (*_LISTS, *_LISTS_OF_VALUES):
         if (value := given.get(key)) is not None:
             items = [value] if isinstance(value, str | os.PathLike) else value
             given[key] = [os.fspath(item) for item in items]
-    for key in ("bounds",):
+    for key in _MAPPINGS:
         if not isinstance(pairs := given.get(key) or {}, Mapping):
             raise TypeError(f"{key} takes a mapping from names")
-        given[key] = [f"{name}={value}" for name, value in pairs.items()]
+        given[key] = [f"{name}={_spell_value(value)}" for name, value in pairs.items()]
     return json.dumps(given)

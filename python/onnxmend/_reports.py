@@ -77,6 +77,8 @@ class Comparison:
     max_absolute_error: float | None
     max_relative_error: float | None
     difference: str
+    norm_error: float | None = 0
+    cosine: float = 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +95,7 @@ class Verification:
     first_divergence: str
     pass_name: str
     notes: tuple[str, ...]
+    norm_tol: float = 0
     _text: str = field(repr=False)
 
     def __bool__(self) -> bool:

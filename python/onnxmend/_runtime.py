@@ -1,6 +1,7 @@
 """Runs models in the `onnxruntime` package."""
 
 import os
+import threading
 from collections.abc import Callable
 from types import ModuleType
 
@@ -9,6 +10,7 @@ from ._tensors import Packed, pack_all, unpack
 
 Session = Callable[[dict[str, Packed]], dict[str, list[Packed]]]
 ONLY_FATAL_ERRORS = 4
+USUAL_TIME_LIMIT = 300.0
 
 
 def import_onnxruntime() -> ModuleType:
@@ -20,7 +22,7 @@ def import_onnxruntime() -> ModuleType:
     return module
 
 
-def open_session(path: os.PathLike[str], optimizes: bool) -> Session:
+def open_session(path: os.PathLike[str], optimizes: bool, seconds: float = USUAL_TIME_LIMIT) -> Session:
     ort = import_onnxruntime()
     options = ort.SessionOptions()
     if not optimizes:
@@ -36,7 +38,18 @@ def open_session(path: os.PathLike[str], optimizes: bool) -> Session:
     names = [output.name for output in session.get_outputs()]
 
     def run(inputs: dict[str, Packed]) -> dict[str, list[Packed]]:
-        results = session.run(names, {name: unpack(tensor) for name, tensor in inputs.items()})
+        feeds = {name: unpack(tensor) for name, tensor in inputs.items()}
+        how = ort.RunOptions()
+        timer = threading.Timer(seconds, setattr, (how, "terminate", True))
+        timer.start()
+        try:
+            results = session.run(names, feeds, how)
+        except Exception as error:
+            if how.terminate:
+                raise TimeoutError(f"the runtime gave no answer in {seconds:g} s") from error
+            raise
+        finally:
+            timer.cancel()
         return {name: pack_all(result) for name, result in zip(names, results, strict=True)}
 
     return run

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from ._api import AnyModel, Comparing, check, load, verify
 from ._options import Options, Shapes, to_json
+from ._runtime import open_session
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -48,6 +49,6 @@ def assert_rewrites_to(model: AnyModel, text: str, **options: Unpack[Options]) -
     """Repairing the model gives the graph that `text` holds in ONNX's text syntax. Names, declared
     types, the order of nodes and the form of constants play no part."""
     mended = load(model)
-    mended.mend(to_json(options))
+    mended.mend(to_json(options), open_session, [])
     if difference := mended.find_difference(load(text.encode())):
         raise AssertionError(f"{difference}, in\n{mended.show()}")

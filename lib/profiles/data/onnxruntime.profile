@@ -106,6 +106,9 @@ opsets 7-26
 
 release 1.26
 include onnxruntime-measured
+source measured in ONNX Runtime 1.26
+operator ScatterElements ScatterND refused if type=float16 and reduction=add,mul,max,min
+    "MLFloat16 data type is not supported with"
 
 release 1.27
 type float8e8m0 works

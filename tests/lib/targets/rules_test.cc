@@ -68,6 +68,7 @@ const std::vector<Case> kCases = {
     {"dynamic-rank", "openvino", "refused", "tensorrt", "none", 13, "(float[n, 2] x) => (int64 y) { r = Squeeze(x)  y = Size(r) }"},
     {"maybe-shape-tensor", "tensorrt", "warning", "openvino", "none", 13, "(int64[2] i) => (float[?, ?] y) <int64 a = {0}> { s = CumSum(i, a)  y = ConstantOfShape(s) }"},
     {"shape-tensor-source", "tensorrt-8.6", "refused", "tensorrt-10.0", "none", 13, "(int64[65] i) => (float[?] y) { s = ReduceMax(i)  y = ConstantOfShape(s) }"},
+    {"fused-quantized-product", "opencv", "refused", "openvino", "none", 13, "(int8[1, 1] x) => (float[1, 1] y) <float s = {2}, int32[1] c = {3}> { a = DequantizeLinear(x, s)  bias = DequantizeLinear(c, s)  y = Gemm(a, a, bias) }"},
     {"data-dependent-size", "onnxruntime", "refused", "tensorrt", "refused", 13, "(bool[2] x) => (int64[1, ?] y) { y = NonZero(x) }"},
     {"foreign-operator", "onnxruntime", "refused", "tensorrt", "refused", 13, "(float[2] x) => (float[2] y) { y = acme.Snake(x) }"},
     {"foreign-operator", "tensorrt", "refused", "onnxruntime", "none", 13, "(float[2] x) => (float[2] y) { y = com.microsoft.Gelu(x) }"},

@@ -8,7 +8,6 @@
 
 #include "lib/ir/storage.h"
 #include "lib/ir/tensor_impl.h"
-#include "lib/verify/own_process.h"
 #include "tests/support/files.h"
 #include "tests/support/testing.h"
 

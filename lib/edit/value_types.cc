@@ -1,0 +1,84 @@
+#include "lib/edit/value_types.h"
+
+#include <absl/container/flat_hash_set.h>
+
+#include "lib/ir/storage.h"
+#include "onnxmend/analysis.h"
+
+namespace onnxmend {
+namespace {
+
+class SizeNamer {
+ public:
+  explicit SizeNamer(Graph main) {
+    for (Value input : main.inputs()) {
+      for (const auto& size : input.declared_type().shape.value_or(std::vector<DeclaredType::Size>())) {
+        if (const auto* name = std::get_if<std::string>(&size)) taken_.insert(*name);
+      }
+    }
+  }
+
+  DeclaredType Named(const Facts& facts) {
+    DeclaredType type = Describe(facts);
+    for (size_t axis = 0; type.shape && axis < type.shape->size(); ++axis) {
+      const Expr* size = (*facts.shape)[axis].expr();
+      if (!size || (*type.shape)[axis] != DeclaredType::Size()) continue;
+      std::string& name = names_[size];
+      while (name.empty() || taken_.contains(name)) name = fmt::format("size_{}", ++count_);
+      (*type.shape)[axis] = name;
+    }
+    return type;
+  }
+
+ private:
+  absl::flat_hash_set<std::string> taken_;
+  absl::flat_hash_map<const Expr*, std::string> names_;
+  int count_ = 0;
+};
+
+DeclaredType AsInFile(Value value) {
+  const Values outputs = value.is_output() ? value.graph().outputs() : Values();
+  const auto found = std::ranges::find(outputs, value);
+  if (found == outputs.end()) return value.declared_type();
+  return value.graph().output_type(static_cast<int>(found - outputs.begin()));
+}
+
+}  // namespace
+
+bool IsComplete(const DeclaredType& type) {
+  return type.dtype != DType::kUnknown && (type.shape || type.kind == ValueKind::kSequence);
+}
+
+DeclaredTypes TypesToDeclare(const Model& model, const Values& values, const Repairer& repair) {
+  SizeNamer namer(model.graph());
+  DeclaredTypes types;
+  absl::flat_hash_set<Value> obscure;
+  for (Value value : values) {
+    if (!IsComplete(types[value] = namer.Named(value.facts()))) obscure.insert(value);
+  }
+  if (obscure.empty()) return types;
+
+  Model lowered = model.Clone();
+  const std::vector<Node> originals = model.graph().nodes();
+  const std::vector<Node> copies = lowered.graph().nodes();
+  const size_t first = model.graph().outputs().size();
+  Values exposed;
+  for (size_t i = 0; i < originals.size(); ++i) {
+    for (Value output : originals[i].outputs()) {
+      if (!obscure.contains(output)) continue;
+      exposed.push_back(output);
+      AddGraphOutput(*lowered.graph().impl(), copies[i].output(output.index()).impl(),
+                     {.name = std::string(output.name())});
+    }
+  }
+  const Values results = !exposed.empty() && repair(lowered).ok() ? lowered.graph().outputs() : Values();
+  for (size_t i = first; i < results.size(); ++i) {
+    if (results[i].dtype() != DType::kUnknown) types[exposed[i - first]] = namer.Named(results[i].facts());
+  }
+  for (Value value : obscure) {
+    if (!IsComplete(types[value]) && IsComplete(AsInFile(value))) types[value] = AsInFile(value);
+  }
+  return types;
+}
+
+}  // namespace onnxmend

@@ -1,0 +1,21 @@
+// The types to declare for inner values that become a model's inputs or outputs.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/status/status.h>
+
+#include "onnxmend/builder.h"
+
+namespace onnxmend {
+
+using Repairer = std::function<absl::Status(Model&)>;
+using DeclaredTypes = absl::flat_hash_map<Value, DeclaredType>;
+
+// Equal sizes get one name. Behind a foreign node inference knows nothing, so it asks a copy that
+// `repair` has lowered, and last the file.
+DeclaredTypes TypesToDeclare(const Model& model, const Values& values, const Repairer& repair);
+
+// Whether ONNX's checker takes it for a model's input or output.
+bool IsComplete(const DeclaredType& type);
+
+}  // namespace onnxmend
