@@ -7,11 +7,13 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-void BeginGroup(CLI::App& command, const std::string& title) { command.option_defaults()->group(title); }
+void BeginGroup(CLI::App& command, const std::string& title) {
+  command.option_defaults()->group(title);
+}
 
 // It may be repeated, and takes one word each time.
-CLI::Option* AddList(CLI::App& command, const std::string& flag, Names& list, const std::string& form,
-                     const std::string& help) {
+CLI::Option* AddList(CLI::App& command, const std::string& flag, Names& list,
+                     const std::string& form, const std::string& help) {
   return command.add_option(flag, list, help)->type_name(form)->allow_extra_args(false);
 }
 
@@ -40,15 +42,20 @@ void AddOutput(CLI::App& command, Request& request) {
 void AddRepairs(CLI::App& command, Options& options) {
   BeginGroup(command, "What to repair");
   command
-      .add_option("--opset", options.opset,
-                  "Convert to this opset; by default the model keeps its own, if the target reads it")
+      .add_option(
+          "--opset", options.opset,
+          "Convert to this opset; by default the model keeps its own, if the target reads it")
       ->type_name("N");
   AddList(command, "--avoid", options.avoid, "OP|NODE", "Treat this operator or node as refused");
   command.add_flag("--fixed-size", options.fixed_size,
                    "Pad all whose size depends on data; an output X_shape gives the shape of X");
-  AddList(command, "--keep", options.keep, "DOMAIN::OP", "Leave this foreign operator to a plugin")->delimiter(',');
-  AddList(command, "--define", options.define, "FILE", "Lower foreign operators by these ONNX functions");
-  auto set_passes = [&options](const Names& names) { options.passes = names == Names{"none"} ? Names() : names; };
+  AddList(command, "--keep", options.keep, "DOMAIN::OP", "Leave this foreign operator to a plugin")
+      ->delimiter(',');
+  AddList(command, "--define", options.define, "FILE",
+          "Lower foreign operators by these ONNX functions");
+  auto set_passes = [&options](const Names& names) {
+    options.passes = names == Names{"none"} ? Names() : names;
+  };
   command.add_option_function<Names>("--passes", set_passes, "Run only these passes, or none")
       ->type_name("A,B")
       ->delimiter(',')
@@ -65,34 +72,50 @@ void AddAssumptions(CLI::App& command, Options& options) {
   auto set_mode = [&options](const std::string& mode) {
     options.roi_align = mode == "aligned" ? RoiAlignMode::kAligned : RoiAlignMode::kUnaligned;
   };
-  command.add_option_function<std::string>("--roi-align", set_mode, "What every RoiAlign in the file was meant to be")
+  command
+      .add_option_function<std::string>("--roi-align", set_mode,
+                                        "What every RoiAlign in the file was meant to be")
       ->check(CLI::IsMember({"aligned", "unaligned"}));
-  AddList(command, "--input-shape", options.input_shapes, "NAME=SHAPE", "Pin an input's sizes, as in images=1x3xHxW");
-  AddList(command, "--bound", options.bounds, "NAME=N", "With --fixed-size: a size of this value is at most N, as in boxes=100");
+  AddList(command, "--input-shape", options.input_shapes, "NAME=SHAPE",
+          "Pin an input's sizes, as in images=1x3xHxW");
+  AddList(command, "--bound", options.bounds, "NAME=N",
+          "With --fixed-size: a size of this value is at most N, as in boxes=100");
 }
 
 void AddPrecision(CLI::App& command, Options& options) {
   BeginGroup(command, "Precision");
   auto add = [&](const std::string& flag, Precision precision, const std::string& help) {
-    return command.add_flag_callback(flag, [&options, precision] { options.precision = precision; }, help);
+    return command.add_flag_callback(
+        flag, [&options, precision] { options.precision = precision; }, help);
   };
-  CLI::Option* half = add("--float16", Precision::kFloat16, "Compute in float16 where that is safe; with --inputs, ranges are measured");
-  CLI::Option* brain = add("--bfloat16", Precision::kBFloat16, "The same in bfloat16")->excludes(half);
-  add("--float32", Precision::kFloat32, "Compute in float32 what is in 16 bits")->excludes(half, brain);
-  AddList(command, "--keep-float32", options.keep_float32, "PATTERN", "Do not narrow these operators or nodes; * and ? are wildcards");
-  command.add_flag("--convert-io", options.convert_io, "Give the float inputs and outputs the new type too");
+  CLI::Option* half =
+      add("--float16", Precision::kFloat16,
+          "Compute in float16 where that is safe; with --inputs, ranges are measured");
+  CLI::Option* brain =
+      add("--bfloat16", Precision::kBFloat16, "The same in bfloat16")->excludes(half);
+  add("--float32", Precision::kFloat32, "Compute in float32 what is in 16 bits")
+      ->excludes(half, brain);
+  AddList(command, "--keep-float32", options.keep_float32, "PATTERN",
+          "Do not narrow these operators or nodes; * and ? are wildcards");
+  command.add_flag("--convert-io", options.convert_io,
+                   "Give the float inputs and outputs the new type too");
   command.add_flag("--dequantize", options.dequantize, "Make a quantized model a float one");
 }
 
 void AddEdits(CLI::App& command, Options& options) {
   BeginGroup(command, "Edits");
-  AddList(command, "--from", options.from_values, "VALUE", "Make this value an input, and drop what led to it");
-  AddList(command, "--to", options.to_values, "VALUE", "Make these values the outputs, and drop the rest");
+  AddList(command, "--from", options.from_values, "VALUE",
+          "Make this value an input, and drop what led to it");
+  AddList(command, "--to", options.to_values, "VALUE",
+          "Make these values the outputs, and drop the rest");
   AddList(command, "--add-output", options.add_outputs, "VALUE", "Make this value an output too");
-  AddList(command, "--input-value", options.input_values, "NAME=VALUE", "Fix an input, as in sr=16000 or scales=0.667,1,0.8");
-  command.add_flag("--free-batch{batch}", options.free_batch, "Make a fixed batch size dynamic; --free-batch=NAME names it");
+  AddList(command, "--input-value", options.input_values, "NAME=VALUE",
+          "Fix an input, as in sr=16000 or scales=0.667,1,0.8");
+  command.add_flag("--free-batch{batch}", options.free_batch,
+                   "Make a fixed batch size dynamic; --free-batch=NAME names it");
   AddList(command, "--rename", options.rename, "OLD=NEW", "Rename an input or output");
-  AddList(command, "--retype", options.retype, "NAME=TYPE", "Give an input or output another element type");
+  AddList(command, "--retype", options.retype, "NAME=TYPE",
+          "Give an input or output another element type");
 }
 
 void AddRepairArguments(CLI::App& command, Request& request) {
@@ -106,12 +129,14 @@ void AddRepairArguments(CLI::App& command, Request& request) {
 }
 
 void AddSamples(CLI::App& command, VerifyRequest& verify) {
-  AddList(command, "--inputs", verify.inputs, "PATH",
-          "Run on these, not on random ones: an .npz, a folder of input_N.pb or of such folders, or "
-          "[NAME=]FILE.npy for each input");
+  AddList(
+      command, "--inputs", verify.inputs, "PATH",
+      "Run on these, not on random ones: an .npz, a folder of input_N.pb or of such folders, or "
+      "[NAME=]FILE.npy for each input");
   command.add_option("--atol", verify.options.atol, "Absolute tolerance; 1e-4 for float");
   command.add_option("--rtol", verify.options.rtol, "Relative tolerance; 1e-3 for float");
-  command.add_option("--norm-tol", verify.options.norm_tol, "Tolerance for a whole output's error, relative to its norm");
+  command.add_option("--norm-tol", verify.options.norm_tol,
+                     "Tolerance for a whole output's error, relative to its norm");
   command.add_option("--seed", verify.options.seed, "For the random inputs");
   command.add_option("--timeout", verify.seconds, "For each load or run")
       ->type_name("SECONDS")
@@ -121,19 +146,22 @@ void AddSamples(CLI::App& command, VerifyRequest& verify) {
 
 void AddSecondRuntime(CLI::App& command, VerifyRequest& verify) {
   command
-      .add_option("--runtime", verify.runtime,
-                  "Verify in this runtime too: openvino, opencv, tensorrt-rtx, or an adapter's Python file")
+      .add_option(
+          "--runtime", verify.runtime,
+          "Verify in this runtime too: openvino, opencv, tensorrt-rtx, or an adapter's Python file")
       ->type_name("NAME");
 }
 
 }  // namespace
 
 void AddPlugins(CLI::App& command, Request& request) {
-  AddList(command, "--plugin", request.plugins, "FILE", "Load passes, operators, rules or targets from a library");
+  AddList(command, "--plugin", request.plugins, "FILE",
+          "Load passes, operators, rules or targets from a library");
 }
 
 void AddModel(CLI::App& command, Request& request) {
-  command.add_option("model", request.input, "The model, in binary or text; - is standard input")->required();
+  command.add_option("model", request.input, "The model, in binary or text; - is standard input")
+      ->required();
   command
       .add_option("-t,--target", request.target,
                   "onnxruntime (the default), tensorrt, tensorrt-rtx, openvino or opencv, each "
@@ -150,7 +178,8 @@ void AddFixArguments(CLI::App& command, Request& request) {
   BeginGroup(command, "Verifying");
   command.add_flag("--verify", request.verify.wanted,
                    "Compare with the original in ONNX Runtime, and write nothing if they differ");
-  AddList(command, "--expect", request.verify.expected, "PATH", "Verify against the framework's outputs, in the forms of --inputs");
+  AddList(command, "--expect", request.verify.expected, "PATH",
+          "Verify against the framework's outputs, in the forms of --inputs");
   AddSecondRuntime(command, request.verify);
   AddSamples(command, request.verify);
 }
@@ -165,7 +194,8 @@ void AddVerifyArguments(CLI::App& command, Request& request) {
   command.add_option("second", request.verify.second_model, "The model to compare")->required();
   AddSecondRuntime(command, request.verify);
   AddSamples(command, request.verify);
-  AddList(command, "--input-shape", request.verify.options.input_shapes, "NAME=SHAPE", "Sizes of a random input, as in images=1x3x?x?")
+  AddList(command, "--input-shape", request.verify.options.input_shapes, "NAME=SHAPE",
+          "Sizes of a random input, as in images=1x3x?x?")
       ->excludes("--inputs");
   AddPrinting(command, request);
   command.footer("Exit status: 0 equal; 1 different; 2 could not tell.");
@@ -173,17 +203,28 @@ void AddVerifyArguments(CLI::App& command, Request& request) {
 
 void AddReduceArguments(CLI::App& command, Request& request) {
   AddModel(command, request);
-  command.add_option("-o,--output", request.output, "Where to write the smallest model that fails")->required()->type_name("FILE");
-  command.add_flag("--anonymize", request.reduce.anonymize, "Replace its names, metadata and weights");
+  command.add_option("-o,--output", request.output, "Where to write the smallest model that fails")
+      ->required()
+      ->type_name("FILE");
+  command.add_flag("--anonymize", request.reduce.anonymize,
+                   "Replace its names, metadata and weights");
   AddPrinting(command, request);
   BeginGroup(command, "What fails");
-  command.add_option("--command", request.reduce.command, "A command in which {model} stands for the model's path")->type_name("CMD");
-  command.add_option("--runtime,--adapter", request.verify.runtime,
-                     "Or a runtime, which also fails by giving other values than ONNX Runtime: openvino, "
-                     "opencv, tensorrt-rtx, or an adapter's Python file")
+  command
+      .add_option("--command", request.reduce.command,
+                  "A command in which {model} stands for the model's path")
+      ->type_name("CMD");
+  command
+      .add_option(
+          "--runtime,--adapter", request.verify.runtime,
+          "Or a runtime, which also fails by giving other values than ONNX Runtime: openvino, "
+          "opencv, tensorrt-rtx, or an adapter's Python file")
       ->type_name("NAME")
       ->excludes("--command");
-  command.add_option("--match", request.reduce.match, "The failure is the same if its text holds this; by default, if its exit status is")
+  command
+      .add_option(
+          "--match", request.reduce.match,
+          "The failure is the same if its text holds this; by default, if its exit status is")
       ->type_name("REGEX");
   AddSamples(command, request.verify);
   command.footer("Exit status: 0 a model was written; 2 an error, or the model does not fail.");

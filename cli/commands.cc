@@ -90,15 +90,15 @@ absl::StatusOr<Report> MendAndVerify(Model& model, const Request& request, Monit
   monitor.Begin(Monitor::kBetweenPasses);
   if (!request.verify.is_asked_for()) return Mend(model, request.options, passes);
   Model edited = model.Clone();
-  if (const auto rest = Edit(edited, request.options, request.registry); !rest.ok()) return rest.status();
+  if (const auto rest = Edit(edited, request.options, request.registry); !rest.ok())
+    return rest.status();
   const absl::StatusOr<Verifier> verifier = Verifier::Prepare(request.verify, model, edited);
   if (!verifier.ok()) return verifier.status();
   const Options options = verifier->Measuring(request.options);
   absl::StatusOr<Report> report = Mend(model, options, passes);
   if (!report.ok()) return report;
   monitor.Begin("verify");
-  absl::StatusOr<Verification> verification =
-      verifier->OfRepair(model, options, request.registry);
+  absl::StatusOr<Verification> verification = verifier->OfRepair(model, options, request.registry);
   if (!verification.ok()) return verification.status();
   verified = *std::move(verification);
   return report;

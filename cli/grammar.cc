@@ -39,8 +39,9 @@ std::vector<Subcommand> ListSubcommands(const CLI::App& app) {
 }
 
 int ParseAndRun(int argc, const char* const* argv) {
-  CLI::App app("Repairs ONNX models that ONNX Runtime, TensorRT, OpenVINO or OpenCV refuse or misread.",
-               "onnxmend");
+  CLI::App app(
+      "Repairs ONNX models that ONNX Runtime, TensorRT, OpenVINO or OpenCV refuse or misread.",
+      "onnxmend");
   app.set_version_flag("--version", fmt::format("onnxmend {}", LibraryVersion()));
   app.footer(
       "Exit status: 0 no known blocker; 1 blockers remain; 2 an error, and no model was written.");
@@ -54,10 +55,17 @@ int ParseAndRun(int argc, const char* const* argv) {
   };
 
   AddFixArguments(add("fix", "Repair or edit a model", RunFix), request);
-  AddCheckArguments(add("check", "List every blocker, and whether fix repairs it", RunCheck), request);
-  AddVerifyArguments(add("verify", "Run two models in ONNX Runtime and compare their outputs", RunVerify), request);
-  AddReduceArguments(add("reduce", "Shrink a model while a command or a runtime still fails on it", RunReduce), request);
-  AddDiffArguments(add("diff", "List what differs between two models, whatever their nodes are named", RunDiff), request);
+  AddCheckArguments(add("check", "List every blocker, and whether fix repairs it", RunCheck),
+                    request);
+  AddVerifyArguments(
+      add("verify", "Run two models in ONNX Runtime and compare their outputs", RunVerify),
+      request);
+  AddReduceArguments(
+      add("reduce", "Shrink a model while a command or a runtime still fails on it", RunReduce),
+      request);
+  AddDiffArguments(
+      add("diff", "List what differs between two models, whatever their nodes are named", RunDiff),
+      request);
 
   add("ops", "List the foreign operators that are lowered, with their limits", RunOps)
       .add_flag("--markdown", request.markdown, "As the manual's table");

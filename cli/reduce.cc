@@ -24,8 +24,10 @@ absl::Status WriteInputs(const Reduction& reduction, const fs::path& folder) {
     const auto fed = reduction.inputs.find(std::string(input.name()));
     if (fed == reduction.inputs.end()) continue;
     std::ofstream file(folder / fmt::format("input_{}.pb", count++), std::ios::binary);
-    EncodeTensor(fed->second, fed->first, nullptr).ForEachPiece([&](std::string_view piece, const Buffer*) { file << piece; });
-    if (!file.flush()) return absl::UnavailableError(fmt::format("cannot write into '{}'", folder.string()));
+    EncodeTensor(fed->second, fed->first, nullptr)
+        .ForEachPiece([&](std::string_view piece, const Buffer*) { file << piece; });
+    if (!file.flush())
+      return absl::UnavailableError(fmt::format("cannot write into '{}'", folder.string()));
   }
   return absl::OkStatus();
 }
@@ -33,30 +35,40 @@ absl::Status WriteInputs(const Reduction& reduction, const fs::path& folder) {
 }  // namespace
 
 absl::StatusOr<ExitStatus> RunReduce(const Request& request) {
-  if (std::error_code error; request.output == kStandardStream || fs::equivalent(request.input, request.output, error))
-    return absl::InvalidArgumentError("give -o a file of its own, since it is written again and again");
+  if (std::error_code error;
+      request.output == kStandardStream || fs::equivalent(request.input, request.output, error))
+    return absl::InvalidArgumentError(
+        "give -o a file of its own, since it is written again and again");
   const absl::StatusOr<Model> model = ReadModel(request.input);
   if (!model.ok()) return model.status();
   ReduceOptions options = request.reduce;
   options.comparing = request.verify.options;
   options.seconds = request.verify.seconds;
-  if (absl::Status status = CompleteForReduce(options, *model, request.verify.runtime, "", request.verify.inputs); !status.ok())
+  if (absl::Status status =
+          CompleteForReduce(options, *model, request.verify.runtime, "", request.verify.inputs);
+      !status.ok())
     return status;
   if (request.target) options.target = request.options.target;
   if (options.runtime) {
     absl::StatusOr<Runner> reference = LoadOnnxRuntime();
     if (!reference.ok()) return reference.status();
-    options.reference = InOwnProcess(*std::move(reference), std::max(options.seconds, kUsualTimeLimit));
+    options.reference =
+        InOwnProcess(*std::move(reference), std::max(options.seconds, kUsualTimeLimit));
   }
   options.on_try = [&](int tries, int64_t nodes, const Model* smaller) {
-    const absl::Status saved = smaller ? WriteModel(*smaller, request.output, {}) : absl::OkStatus();
+    const absl::Status saved =
+        smaller ? WriteModel(*smaller, request.output, {}) : absl::OkStatus();
     if (!saved.ok()) throw std::runtime_error(std::string(saved.message()));
-    if (!request.quiet) fmt::print(stderr, "try {}: {}, {} nodes so far\n", tries, smaller ? "fails" : "passes", nodes);
+    if (!request.quiet)
+      fmt::print(stderr, "try {}: {}, {} nodes so far\n", tries, smaller ? "fails" : "passes",
+                 nodes);
   };
   const absl::StatusOr<Reduction> reduction = Reduce(*model, options);
   if (!reduction.ok()) return reduction.status();
-  if (absl::Status status = WriteModel(reduction->model, request.output, {}); !status.ok()) return status;
-  if (absl::Status status = WriteInputs(*reduction, request.output + ".inputs"); !status.ok()) return status;
+  if (absl::Status status = WriteModel(reduction->model, request.output, {}); !status.ok())
+    return status;
+  if (absl::Status status = WriteInputs(*reduction, request.output + ".inputs"); !status.ok())
+    return status;
   fmt::print("{}", request.json ? reduction->ToJson() : request.quiet ? "" : reduction->ToText());
   return kNoKnownBlocker;
 }

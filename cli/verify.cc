@@ -12,7 +12,8 @@ namespace onnxmend::cli {
 Verifier::Verifier(Model original, Runner runner, VerifyOptions options)
     : original_(std::move(original)), runner_(std::move(runner)), options_(std::move(options)) {}
 
-absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const Model& original, const Model& edited) {
+absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const Model& original,
+                                           const Model& edited) {
   absl::StatusOr<Runner> runner = LoadOnnxRuntime();
   if (!runner.ok()) return runner.status();
   absl::StatusOr<std::vector<Sample>> samples =
@@ -28,7 +29,8 @@ absl::StatusOr<Verifier> Verifier::Prepare(const VerifyRequest& request, const M
     options.runtime = *std::move(own);
   }
   options.samples = *std::move(samples);
-  return Verifier(original.Clone(), InOwnProcess(*std::move(runner), request.seconds), std::move(options));
+  return Verifier(original.Clone(), InOwnProcess(*std::move(runner), request.seconds),
+                  std::move(options));
 }
 
 Options Verifier::Measuring(Options repair) const {

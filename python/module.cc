@@ -75,8 +75,8 @@ std::vector<Sample> FitSamples(const Model& model, const Options& repair, const 
   Model edited = model.Clone();
   ValueOf(Edit(edited, repair, BuiltinPasses()));
   for (nb::handle sample : samples) {
-    fitted.push_back(ValueOf(FitSample(
-        edited, {fmt::format("sample {}", fitted.size()), ToInputs(sample[0]), ToOutputs(sample[1])})));
+    fitted.push_back(ValueOf(FitSample(edited, {fmt::format("sample {}", fitted.size()),
+                                                ToInputs(sample[0]), ToOutputs(sample[1])})));
   }
   return fitted;
 }
@@ -112,17 +112,23 @@ Texts CheckModel(const Model& model, std::string_view options) {
 
 // With `repair`, the options by which the second was made of the first.
 Texts Compare(const Model& first, const Model& second, nb::object open, const nb::list& samples,
-              std::optional<double> atol, std::optional<double> rtol, std::optional<double> norm_tol,
-              uint64_t seed, std::vector<std::string> input_shapes,
+              std::optional<double> atol, std::optional<double> rtol,
+              std::optional<double> norm_tol, uint64_t seed, std::vector<std::string> input_shapes,
               const std::optional<std::string>& repair, const std::optional<std::string>& runtime,
               const std::string& python, double seconds) {
   const Options how = ValueOf(OptionsFromJson(repair.value_or("{}")));
   PythonRunner runner(std::move(open));
-  VerifyOptions options{atol, rtol, FitSamples(first, how, samples), seed, std::move(input_shapes), runner.AsRunner(true)};
+  VerifyOptions options{atol,
+                        rtol,
+                        FitSamples(first, how, samples),
+                        seed,
+                        std::move(input_shapes),
+                        runner.AsRunner(true)};
   options.norm_tol = norm_tol;
   const Verification verification = Unlocked(runner, [&] {
     if (runtime) options.runtime = ValueOf(LoadAdapter(*runtime, python, seconds));
-    return repair ? VerifyRepair(first, second, Measuring(how, runner, options.samples), runner.AsRunner(false), options)
+    return repair ? VerifyRepair(first, second, Measuring(how, runner, options.samples),
+                                 runner.AsRunner(false), options)
                   : Verify(first, second, runner.AsRunner(false), options);
   });
   return {verification.ToText(), verification.ToJson()};
@@ -130,7 +136,8 @@ Texts Compare(const Model& first, const Model& second, nb::object open, const nb
 
 std::pair<Model, Texts> ReduceModel(const Model& model, std::string_view text, nb::object open,
                                     const nb::list& samples, const nb::callable& on_try,
-                                    const std::optional<nb::callable>& test, const std::string& python) {
+                                    const std::optional<nb::callable>& test,
+                                    const std::string& python) {
   PythonRunner runner(std::move(open));
   ReduceOptions options = ValueOf(ReduceOptionsFromJson(text, model, python));
   options.comparing.samples = FitSamples(model, {}, samples);
@@ -147,7 +154,9 @@ std::pair<Model, Texts> ReduceModel(const Model& model, std::string_view text, n
     }
   };
   options.on_try = [&](int /*tries*/, int64_t /*nodes*/, const Model* smaller) {
-    with_gil([&] { if (smaller) on_try(smaller->Clone()); });
+    with_gil([&] {
+      if (smaller) on_try(smaller->Clone());
+    });
   };
   if (test) {
     options.test = [&](const fs::path& path) {
@@ -194,13 +203,15 @@ void Define(nb::module_& module) {
       .def("correct_operator_name", CorrectOperatorName, WithoutGil())
       .def("find_difference", FindGraphDifference, WithoutGil())
       .def("diff", DiffModels, WithoutGil())
-.def("mend", MendModel)
-.def("reduce", ReduceModel, nb::arg("options"), nb::arg("open"), nb::arg("samples"), nb::arg("on_try"), nb::arg("test").none(), nb::arg("python"))
+      .def("mend", MendModel)
+      .def("reduce", ReduceModel, nb::arg("options"), nb::arg("open"), nb::arg("samples"),
+           nb::arg("on_try"), nb::arg("test").none(), nb::arg("python"))
       .def("check", CheckModel, WithoutGil());
   module.def("compare", Compare, nb::arg("first"), nb::arg("second"), nb::arg("open"),
-             nb::arg("samples"), nb::arg("atol").none(), nb::arg("rtol").none(), nb::arg("norm_tol").none(), nb::arg("seed"),
-             nb::arg("input_shapes"), nb::arg("repair").none(), nb::arg("runtime").none(),
-             nb::arg("python"), nb::arg("seconds"));
+             nb::arg("samples"), nb::arg("atol").none(), nb::arg("rtol").none(),
+             nb::arg("norm_tol").none(), nb::arg("seed"), nb::arg("input_shapes"),
+             nb::arg("repair").none(), nb::arg("runtime").none(), nb::arg("python"),
+             nb::arg("seconds"));
   module.def("run_command", RunCommand);
 }
 

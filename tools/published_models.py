@@ -87,7 +87,7 @@ def small_llama(path: Path) -> None:
     line = ["-m", "onnxruntime_genai.models.builder", "-i", source, "-o", path.parent]
     line += ["-p", "int4", "-e", "cpu", "-c", path.parent / "cache"]
     # Otherwise ONNX Runtime rounds the activations to 8 bits, and is no reference.
-    line += ["--extra_options", "int4_accuracy_level=1"]
+    line += ["--extra_options", "accuracy_level=1"]
     subprocess.run([sys.executable, *map(str, line)], check=True, capture_output=True)
 
 
@@ -168,14 +168,22 @@ def audio() -> Feeds:
 QUANTIZED, HALF = 5e-2, 2e-2
 PIPER = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 MODELS = {
-    "minilm-quantized": Case(from_hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), sentence, QUANTIZED),
+    "minilm-quantized": Case(
+        from_hub("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx"), sentence, QUANTIZED
+    ),
     "resnet18-qdq": Case(quantized_resnet("QDQ"), lambda: {"x": noise(1, 3, 224, 224)}, QUANTIZED),
-    "resnet18-qoperator": Case(quantized_resnet("QOperator"), lambda: {"x": noise(1, 3, 224, 224)}, QUANTIZED),
+    "resnet18-qoperator": Case(
+        quantized_resnet("QOperator"), lambda: {"x": noise(1, 3, 224, 224)}, QUANTIZED
+    ),
     "minilm-4-bit": Case(minilm_in_four_bits, sentence),
     "smollm2-135m": Case(small_llama, decoder_step),
-    "whisper-tiny-encoder": Case(whisper_encoder, lambda: {"features": 0.5 * picture(80, 3000)[:, 0]}, HALF, ("--float16",)),
+    "whisper-tiny-encoder": Case(
+        whisper_encoder, lambda: {"features": 0.5 * picture(80, 3000)[:, 0]}, HALF, ("--float16",)
+    ),
     "detr": Case(detr, lambda: {"image": picture(480, 640)}, HALF, ("--float16",)),
     "piper": Case(from_hub("rhasspy/piper-voices", PIPER), speech),
-    "kokoro": Case(from_hub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), styled_speech),
-    "silero-vad": Case(silero_vad, audio),
+    "kokoro": Case(
+        from_hub("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"), styled_speech
+    ),
+    "silero-vad": Case(silero_vad, audio, flags=("--input-value", "sr=16000")),
 }

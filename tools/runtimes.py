@@ -1,6 +1,7 @@
 """Judges repaired models in the real runtimes, and measures how often `check` agrees with those.
 
 Usage, from the project's root: ./dev runtimes [--sample] [RUNTIME...]
+With --published in front, tools/published.py runs instead.
 
 The cases and their judge are no part of the project; without them, only ONNX's backend tests run.
 Exits with 1 if a result is wrong, or if too few are right.
@@ -28,7 +29,7 @@ def judge(runtime: str, folders: list[Path], least: int, *flags: str) -> bool:
 
 def judge_cases(runtime: str, is_sample: bool) -> list[bool]:
     corpus = sorted(model.parent for model in (SHARED / "corpus").rglob("model.onnx"))
-    field = [SHARED / "field" / "runtimes"]
+    field = [SHARED / "field" / "runtimes", SHARED / "field" / "modern"]
     # Those cases name no other runtimes.
     field += [SHARED / "field" / "results"] if runtime in ("onnxruntime", "openvino") else []
     cases = corpus[::SAMPLE_STEP] if is_sample else corpus

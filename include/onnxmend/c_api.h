@@ -30,9 +30,9 @@ enum { ONNXMEND_NO_KNOWN_BLOCKER = 0, ONNXMEND_BLOCKERS_REMAIN = 1, ONNXMEND_ERR
  *   a number          "opset"
  *   booleans          "fixed_size", "float16", "bfloat16", "float32", "convert_io", "dequantize"
  *   true, or a name   "free_batch"
- *   lists of strings  "assume", "avoid", "bounds", "input_shapes", "keep", "keep_float32", "define",
- *                     "passes", "skip", "from_values", "to_values", "add_outputs", "input_values",
- *                     "rename", "retype", and "inputs": files on which "float16" measures ranges
+ *   lists of strings  "assume", "avoid", "bounds", "input_shapes", "keep", "keep_float32",
+ * "define", "passes", "skip", "from_values", "to_values", "add_outputs", "input_values", "rename",
+ * "retype", and "inputs": files on which "float16" measures ranges
  *
  * The result is NULL if memory ran out. The functions below take that as an error like any other.
  */

@@ -53,6 +53,8 @@ struct Finding {
   // Set by Check: whether Mend repairs it.
   std::optional<bool> repairable;
   std::vector<TriedRepair> tried;
+  // For a blocker that stays: what to do, where `reason` does not say.
+  std::string next_step;
 
   bool is_blocker() const { return severity != Severity::kWarning; }
 };

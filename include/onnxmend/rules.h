@@ -106,6 +106,7 @@ inline constexpr RuleId kEmptyBoxes("empty-boxes");
 inline constexpr RuleId kEmptyConstant("empty-constant");
 inline constexpr RuleId kEmptyReduction("empty-reduction");
 inline constexpr RuleId kEmptyReversal("empty-reversal");
+inline constexpr RuleId kFloatSizeInput("float-size-input");
 inline constexpr RuleId kFusedBias("fused-bias");
 inline constexpr RuleId kFusedCelu("fused-celu");
 inline constexpr RuleId kFusedDivision("fused-division");

@@ -25,7 +25,9 @@ std::optional<Dim> Quotient(Dim a, Dim b) {
   return quotient * b == a ? std::optional(quotient) : std::nullopt;
 }
 
-Dim After(const Shape& shape, int64_t axis) { return Product({shape.begin() + axis + 1, shape.end()}); }
+Dim After(const Shape& shape, int64_t axis) {
+  return Product({shape.begin() + axis + 1, shape.end()});
+}
 
 int64_t PositionOf(const Ints& labels, int64_t label) {
   const auto found = std::ranges::find(labels, label);
@@ -44,9 +46,11 @@ bool Repeats(Value value, const Place& place, int64_t samples, int depth = 0) {
     }
     return run.constant() && tensor->is_numeric();
   }
-  if (node.Is("ConstantOfShape") || (node.Is("Tile") && DimsOf(node.input(0))[place.axis] == place.inner))
+  if (node.Is("ConstantOfShape") ||
+      (node.Is("Tile") && DimsOf(node.input(0))[place.axis] == place.inner))
     return true;
-  const std::optional<AxisLabels> labels = node && depth < kDeepestLook ? LabelAxes(node) : std::nullopt;
+  const std::optional<AxisLabels> labels =
+      node && depth < kDeepestLook ? LabelAxes(node) : std::nullopt;
   const int64_t label = labels ? labels->outputs[value.index()][place.axis] : AxisLabels::kMixed;
   if (label == AxisLabels::kMixed) return node.Is("Expand") && labels;
   for (int i = 0; i < node.num_inputs(); ++i) {
@@ -82,7 +86,8 @@ class Tracker {
         found_.reason = obstacle->reason;
         found_.is_unknown = obstacle->is_unknown;
       }
-      for (; !suspects.empty() && !choices_[suspects.back()].Advance(); suspects.pop_back()) continue;
+      for (; !suspects.empty() && !choices_[suspects.back()].Advance(); suspects.pop_back())
+        continue;
       if (suspects.empty() || budget < 0 || obstacle->is_unknown) return std::move(found_);
       step = suspects.back();
     }
@@ -107,7 +112,8 @@ class Tracker {
     Choice& choice = choices_[step];
     choice.count = options.size();
     if (options.size() > 1) suspects.push_back(step);
-    if (const std::optional<Place>& place = options[choice.taken % options.size()]) found_.of[value] = *place;
+    if (const std::optional<Place>& place = options[choice.taken % options.size()])
+      found_.of[value] = *place;
     suspects_[value] = std::move(suspects);
   }
 
@@ -117,7 +123,9 @@ class Tracker {
     for (int64_t axis = 0; axis < (input == leader_ ? 1 : input.rank().value_or(0)); ++axis) {
       if (DimsOf(input)[axis] == found_.size) options.emplace_back(Place{axis});
     }
-    if (input != leader_) options.emplace_back();
+    // A single number may be a setting for all samples.
+    const bool is_setting = input.rank() <= 1 && found_.size == 1;
+    if (input != leader_ && (options.empty() || is_setting)) options.emplace_back();
     found_.of.erase(input);
     Choose(step, input, options, {});
   }
@@ -130,7 +138,8 @@ class Tracker {
     for (Value input : read) std::ranges::copy(suspects_[input], std::back_inserter(suspects));
     std::ranges::sort(suspects);
     suspects.erase(std::unique(suspects.begin(), suspects.end()), suspects.end());
-    if (suspects.size() > kMostSuspects) suspects.erase(suspects.begin(), suspects.end() - kMostSuspects);
+    if (suspects.size() > kMostSuspects)
+      suspects.erase(suspects.begin(), suspects.end() - kMostSuspects);
     for (Value output : node.outputs()) {
       found_.of.erase(output);
       if (output) suspects_[output] = suspects;
@@ -141,7 +150,12 @@ class Tracker {
 
     const bool regroups = (node.Is("Reshape") || node.Is("Flatten")) && has_batch(node.input(0)) &&
                           !has_batch(node.input(1)) && node.output().rank();
-    std::optional<Obstacle> obstacle = regroups ? Regroup(step, node, suspects) : Pass(node);
+    std::optional<Obstacle> obstacle;
+    if (StepBetweenSamples(node, found_)) {
+      found_.of[node.output()] = {};
+    } else {
+      obstacle = regroups ? Regroup(step, node, suspects) : Pass(node);
+    }
     for (Value output : obstacle ? Values() : node.outputs()) {
       if (!output.is_output() || !has_batch(output)) continue;
       const Place& place = found_.of.at(output);
@@ -168,13 +182,15 @@ class Tracker {
       }
     }
     if (from.axis == 0 && !own_axes.empty() && own_axes[0]->axis == 0) own_axes.resize(1);
-    if (own_axes.empty() && merged.empty()) return Obstacle{"it splits the batch over several axes"};
+    if (own_axes.empty() && merged.empty())
+      return Obstacle{"it splits the batch over several axes"};
     Choose(step, node.output(), own_axes.empty() ? merged : own_axes, suspects);
     return std::nullopt;
   }
 
   std::optional<Obstacle> Pass(Node node) {
-    const std::optional<AxisLabels> labels = node.subgraphs().empty() ? LabelAxes(node) : std::nullopt;
+    const std::optional<AxisLabels> labels =
+        node.subgraphs().empty() ? LabelAxes(node) : std::nullopt;
     if (!labels) return Obstacle{"it is not known what it does with a batch", true};
     std::optional<Place> label;
     Dim size = 0;
@@ -198,8 +214,10 @@ class Tracker {
     for (int i = 0; i < node.num_inputs(); ++i) {
       const Value input = node.input(i);
       const int64_t axis = PositionOf(labels->inputs[i], label->axis);
-      if (axis < 0 || found_.of.contains(input) || (labels->broadcasts && DimsOf(input)[axis] == 1)) continue;
-      if (!size.constant() || DimsOf(input)[axis] != size || !Repeats(input, {axis, label->inner}, found_.size))
+      if (axis < 0 || found_.of.contains(input) || (labels->broadcasts && DimsOf(input)[axis] == 1))
+        continue;
+      if (!size.constant() || DimsOf(input)[axis] != size ||
+          !Repeats(input, {axis, label->inner}, found_.size))
         return Obstacle{fmt::format("'{}' holds something else for each sample", input.name())};
     }
     return std::nullopt;
@@ -228,12 +246,43 @@ Value LeadingInput(Graph main) {
 
 BatchPlaces FindBatchPlaces(Graph main) { return Tracker(main).Run(); }
 
+std::optional<Ints> StepBetweenSamples(Node node, const BatchPlaces& places) {
+  const auto data = places.of.find(node.input(0));
+  const Value indices = node.input(1);
+  if (data == places.of.end() || data->second.axis != 0 || !node.output().rank() ||
+      indices.rank().value_or(0) == 0 || DimsOf(indices)[0] != places.size ||
+      DimsOf(node.input(0))[0] != data->second.inner * places.size)
+    return std::nullopt;
+  const std::optional<int64_t> inner = data->second.inner.constant();
+  const std::optional<int64_t> depth = DimsOf(indices).back().constant();
+  Ints step;
+  if (node.Is("Gather") && node.GetInt("axis", 0) == 0 && inner > 1) step = {*inner};
+  if (node.Is("GatherND") && node.GetInt("batch_dims", 0) == 0 && inner == 1 && depth > 1 &&
+      indices.rank() > 1) {
+    step.resize(*depth);
+    step[0] = 1;
+  }
+  const auto own = places.of.find(indices);
+  if (step.empty() || (own != places.of.end() && own->second != Place())) return std::nullopt;
+  const std::optional<Ints> numbers = indices.ints();
+  if (!numbers) return places.size == 1 ? std::optional(step) : std::nullopt;
+  const int64_t row = std::ssize(*numbers) / places.size;
+  for (int64_t i = 0; i < std::ssize(*numbers); ++i) {
+    const int64_t stride = step[i % step.size()];
+    const int64_t first = (*numbers)[i % row];
+    if ((*numbers)[i] != first + i / row * stride || (stride > 0 && (first < 0 || first >= stride)))
+      return std::nullopt;
+  }
+  return step;
+}
+
 Ints AxesBesideBatch(Node node, const BatchPlaces& places) {
   Ints axes(node.num_inputs(), -1);
   const std::optional<AxisLabels> labels = LabelAxes(node);
   for (int i = 0; labels && i < node.num_inputs(); ++i) {
     const auto own = places.of.find(node.input(i));
-    const int64_t label = own == places.of.end() ? AxisLabels::kMixed : labels->inputs[i][own->second.axis];
+    const int64_t label =
+        own == places.of.end() ? AxisLabels::kMixed : labels->inputs[i][own->second.axis];
     for (int k = 0; label != AxisLabels::kMixed && k < node.num_inputs(); ++k) {
       const int64_t axis = PositionOf(labels->inputs[k], label);
       const bool fits_as_it_is = axis < 0 || places.of.contains(node.input(k)) ||

@@ -31,6 +31,10 @@ Value LeadingInput(Graph main);
 // The leading input's first size must be a number.
 BatchPlaces FindBatchPlaces(Graph main);
 
+// For a gather whose indices pick within each sample, as in `x[arange(n), i]`: what those of one
+// sample add to those of the sample before.
+std::optional<Ints> StepBetweenSamples(Node node, const BatchPlaces& places);
+
 // For a node that has the batch: for each input without it, the axis that lines up with it, or -1.
 Ints AxesBesideBatch(Node node, const BatchPlaces& places);
 

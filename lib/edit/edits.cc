@@ -23,7 +23,8 @@ class Editor {
   Options Run() {
     const Baseline baseline(model_);
     Cut();
-    for (const std::string& text : std::exchange(rest_.input_values, {})) Fix({"--input-value", text});
+    for (const std::string& text : std::exchange(rest_.input_values, {}))
+      Fix({"--input-value", text});
     Retype();
     Rename();
     ForgetFacts(model_.impl());
@@ -43,7 +44,8 @@ class Editor {
   std::vector<std::string> Interface(bool with_outputs) const {
     std::vector<std::string> names;
     for (Value input : graph_.inputs()) names.emplace_back(input.name());
-    for (int i = 0; with_outputs && i < OutputCount(); ++i) names.emplace_back(graph_.output_name(i));
+    for (int i = 0; with_outputs && i < OutputCount(); ++i)
+      names.emplace_back(graph_.output_name(i));
     return names;
   }
 
@@ -61,7 +63,8 @@ class Editor {
       std::ranges::copy(graph_.initializers(), std::back_inserter(values));
       Values of_node;
       for (Node node : graph_.AllNodes()) {
-        std::ranges::copy_if(node.outputs(), std::back_inserter(values), [](Value v) { return bool(v); });
+        std::ranges::copy_if(node.outputs(), std::back_inserter(values),
+                             [](Value v) { return bool(v); });
         if (node.name() == name && !name.empty()) of_node = node.outputs();
       }
       std::ranges::stable_partition(values, [&](Value value) { return value.graph() == graph_; });
@@ -74,7 +77,8 @@ class Editor {
       }
       for (Value value : match == values.end() ? of_node : Values{*match}) {
         if (value && value.graph() != graph_)
-          setting.Fail(fmt::format("it lies inside the {} that gives '{}'", value.graph().parent().op_type(),
+          setting.Fail(fmt::format("it lies inside the {} that gives '{}'",
+                                   value.graph().parent().op_type(),
                                    value.graph().parent().output().name()));
         if (value && std::ranges::count(found, value) == 0) found.push_back(value);
       }
@@ -104,10 +108,13 @@ class Editor {
   Value MakeInput(Value value, const DeclaredType& type) {
     if (value.is_input()) return value;
     if (type.dtype == DType::kUnknown)
-      Setting{"--from", std::string(value.name())}.Fail("its type is not known; declare it in the file");
-    ValueImpl& input = *graph_.impl()->inputs.emplace_back(NewValue(*graph_.impl(), value.impl()->name));
+      Setting{"--from", std::string(value.name())}.Fail(
+          "its type is not known; declare it in the file");
+    ValueImpl& input =
+        *graph_.impl()->inputs.emplace_back(NewValue(*graph_.impl(), value.impl()->name));
     input.is_input = true;
-    input.declaration = NewDeclaration(model_.impl(), {.name = input.name, .type = type, .value = &input});
+    input.declaration =
+        NewDeclaration(model_.impl(), {.name = input.name, .type = type, .value = &input});
     value.ReplaceAllUsesWith(Value(&input));
     Record("'{}' made an input", input.name);
     return Value(&input);
@@ -150,9 +157,12 @@ class Editor {
     for (const std::string& shape : rest_.input_shapes) {
       if (!shape.starts_with(name + "=")) continue;
       DeclaredType type = InputNamed(name).declared_type();
-      const Tensor sizes = ParseValue({"--input-shape", shape},
-                                      fmt::format("[{}]", fmt::join(Pieces(std::string_view(shape).substr(name.size() + 1), "xX"), ",")),
-                                      {ValueKind::kTensor, false, DType::kInt64});
+      const Tensor sizes = ParseValue(
+          {"--input-shape", shape},
+          fmt::format(
+              "[{}]",
+              fmt::join(Pieces(std::string_view(shape).substr(name.size() + 1), "xX"), ",")),
+          {ValueKind::kTensor, false, DType::kInt64});
       const Ints numbers = sizes.ints();
       type.shape.emplace(numbers.begin(), numbers.end());
       InputNamed(name).Declare(std::move(type));
@@ -231,7 +241,9 @@ class Editor {
       if (now.empty()) setting.Fail("the new name is missing");
       if (renames.try_emplace(old, now).first->second != now) setting.Fail("it is given two names");
     }
-    auto renamed = [&](const std::string& name) { return renames.contains(name) ? renames.at(name) : name; };
+    auto renamed = [&](const std::string& name) {
+      return renames.contains(name) ? renames.at(name) : name;
+    };
     for (const auto& [old, now] : renames) {
       for (const std::string& other : old_names) {
         if (other != old && renamed(other) == now)

@@ -19,6 +19,8 @@ struct Job {
   std::optional<Place> to;
   Shape result;
   Ints beside;
+  std::optional<Ints> step;
+  bool has_own_indices = false;
 };
 
 absl::Status Refusal(Node node, std::string_view reason) {
@@ -34,11 +36,14 @@ class Rewriter {
       : context_(context), main_(context.model().graph()), places_(places) {
     for (Node node : main_.nodes()) {
       const Values inputs = node.inputs();
-      const auto first = std::ranges::find_if(inputs, [&](Value v) { return places.of.contains(v); });
+      const auto first =
+          std::ranges::find_if(inputs, [&](Value v) { return places.of.contains(v); });
       if (first == inputs.end()) continue;
       const Place from = places.of.at(*first);
       Job& job = jobs_[node] = {from, DimsOf(*first)[from.axis]};
       job.beside = AxesBesideBatch(node, places);
+      job.step = StepBetweenSamples(node, places);
+      job.has_own_indices = places.of.contains(node.input(1));
       if (!places.of.contains(node.output())) continue;
       job.to = places.of.at(node.output());
       job.result = DimsOf(node.output());
@@ -61,7 +66,8 @@ class Rewriter {
         throw;
       }
     };
-    absl::StatusOr<bool> changed = context_.Apply({{{}, "constant that held the batch size rewritten", rewrite}});
+    absl::StatusOr<bool> changed =
+        context_.Apply({{{}, "constant that held the batch size rewritten", rewrite}});
     if (!changed.ok() || !refusal.ok()) return refusal.ok() ? changed.status() : refusal;
 
     Declare();
@@ -78,15 +84,18 @@ class Rewriter {
     const std::string& name = *context_.options().free_batch;
     auto freed = [&](DeclaredType type, Value value) {
       const auto place = places_.of.find(value);
-      if (place == places_.of.end() || !type.shape || std::ssize(*type.shape) <= place->second.axis) return type;
+      if (place == places_.of.end() || !type.shape || std::ssize(*type.shape) <= place->second.axis)
+        return type;
       DeclaredType::Size& size = (*type.shape)[place->second.axis];
-      size = size == DeclaredType::Size(places_.size) ? DeclaredType::Size(name) : DeclaredType::Size();
+      size = size == DeclaredType::Size(places_.size) ? DeclaredType::Size(name)
+                                                      : DeclaredType::Size();
       return type;
     };
     for (Value input : main_.inputs()) {
       if (!places_.of.contains(input)) continue;
       input.Declare(freed(input.declared_type(), input));
-      context_.Record(fmt::format("axis {} of '{}' made '{}'", places_.of.at(input).axis, input.name(), name));
+      context_.Record(
+          fmt::format("axis {} of '{}' made '{}'", places_.of.at(input).axis, input.name(), name));
     }
     for (int i = 0; Value output : main_.outputs()) {
       main_.DeclareOutput(i, freed(main_.output_type(i), output));
@@ -147,13 +156,25 @@ class Rewriter {
     }
     const int64_t inner = job.from.inner.constant().value();
     const Value position = b.Arange(Grown(job.length));
-    return b.Gather(x, position / (batch_ * inner) * (places_.size * inner) + b.Op("Mod", {position, inner}), axis);
+    return b.Gather(
+        x, position / (batch_ * inner) * (places_.size * inner) + b.Op("Mod", {position, inner}),
+        axis);
+  }
+
+  Value Stepped(Builder& b, Value indices, const Job& job) const {
+    if (!job.has_own_indices) indices = b.Slice(indices, 0, 0, 1);
+    indices = b.Cast(indices, DType::kInt64);
+    const Value step = b.Vector({*job.step});
+    const Value sample = b.Unsqueeze(b.Arange(batch_), Iota(1, RankOf(indices)));
+    return (indices.constant() ? indices : b.Where(indices < 0, indices + step, indices)) +
+           sample * step;
   }
 
   Outcome Rewrite(Node node, Builder& b, const Job& job) const {
     if (node.Is("Size")) return b.Reduce("ReduceProd", OldShape(b, node.input(0), job), {});
     if (node.Is("Shape"))
-      return b.Slice(OldShape(b, node.input(0), job), 0, node.GetInt("start", 0), node.GetInt("end", INT32_MAX));
+      return b.Slice(OldShape(b, node.input(0), job), 0, node.GetInt("start", 0),
+                     node.GetInt("end", INT32_MAX));
     std::vector<std::pair<int, Value>> inputs;
     if (node.Is("Flatten")) {
       const int64_t axis = node.GetInt("axis", 1);
@@ -161,9 +182,11 @@ class Rewriter {
       if (!job.to || is_before == (job.to->axis == 0)) return NoMatch();
       return b.Op("Reshape", {node.input(0), Regrouped(node, b, job)});
     }
+    if (job.step) inputs.emplace_back(1, Stepped(b, node.input(1), job));
     if (node.Is("Reshape") && job.to) inputs.emplace_back(1, Regrouped(node, b, job));
     if (node.Is("Expand") && job.to && job.length != 1) {
-      const int64_t index = job.to->axis - std::ssize(job.result) + DimsOf(node.input(1))[0].constant().value();
+      const int64_t index =
+          job.to->axis - std::ssize(job.result) + DimsOf(node.input(1))[0].constant().value();
       if (index >= 0) inputs.emplace_back(1, WithEntry(b, node.input(1), index, 1));
     }
     if (node.Is("Resize") && node.input(3)) {
@@ -191,7 +214,8 @@ class Rewriter {
 bool HasFixedBatch(const Model& model) {
   const Value leader = LeadingInput(model.graph());
   const auto& declared = leader ? leader.declared_type().shape : std::nullopt;
-  return declared && std::holds_alternative<int64_t>(declared->front()) && DimsOf(leader)[0].constant() > 0;
+  return declared && std::holds_alternative<int64_t>(declared->front()) &&
+         DimsOf(leader)[0].constant() > 0;
 }
 
 absl::StatusOr<bool> Free(PassContext& context) {
@@ -207,7 +231,8 @@ absl::StatusOr<bool> Free(PassContext& context) {
 }  // namespace edit
 
 Pass FreeBatch() {
-  return {"free-batch", "Makes a batch size that is a number dynamic, under --free-batch.", edit::Free};
+  return {"free-batch", "Makes a batch size that is a number dynamic, under --free-batch.",
+          edit::Free};
 }
 
 absl::Status CheckBatchIsFixed(const Model& model, const Options& options) {
@@ -215,7 +240,9 @@ absl::Status CheckBatchIsFixed(const Model& model, const Options& options) {
     return absl::InvalidArgumentError("--free-batch: the name of the size is empty");
   if (!options.free_batch || edit::HasFixedBatch(model)) return absl::OkStatus();
   const std::string name(edit::LeadingInput(model.graph()).name());
-  auto pins_it = [&](const std::string& shape) { return name.empty() || shape.starts_with(name + "="); };
+  auto pins_it = [&](const std::string& shape) {
+    return name.empty() || shape.starts_with(name + "=");
+  };
   if (std::ranges::any_of(options.input_shapes, pins_it)) return absl::OkStatus();
   return absl::InvalidArgumentError(
       name.empty() ? "--free-batch: no input has an axis; give --input-shape"
@@ -228,7 +255,8 @@ absl::Status CheckBatchIsFree(const Model& model, const Options& options) {
   if (!options.free_batch || !edit::HasFixedBatch(model)) return absl::OkStatus();
   const edit::BatchPlaces places = edit::FindBatchPlaces(model.graph());
   if (places.obstacle) return edit::Refusal(places.obstacle, places.reason);
-  return absl::InvalidArgumentError("--free-batch could not be applied; run it again on the result of a plain fix");
+  return absl::InvalidArgumentError(
+      "--free-batch could not be applied; run it again on the result of a plain fix");
 }
 
 }  // namespace onnxmend

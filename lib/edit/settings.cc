@@ -23,7 +23,8 @@ Tensor ParseNumber(const Setting& setting, std::string_view word, DType dtype) {
   if (!absl::SimpleAtod(text, &real)) setting.Fail(fmt::format("'{}' is no number", word));
   int64_t whole = 0;
   const bool is_exact = !IsFloat(dtype) && absl::SimpleAtoi(text, &whole);
-  Tensor number = is_exact ? Tensor::FromInts(dtype, {}, {whole}) : Tensor::FromFloats(dtype, {}, {real});
+  Tensor number =
+      is_exact ? Tensor::FromInts(dtype, {}, {whole}) : Tensor::FromFloats(dtype, {}, {real});
   const bool fits = IsFloat(dtype) ? std::isfinite(number.FloatAt(0)) == std::isfinite(real)
                                    : number.FloatAt(0) == real;
   if (!fits) setting.Fail(fmt::format("{} cannot hold {}", Name(dtype), word));
@@ -69,7 +70,8 @@ DType ParseType(const Setting& setting, std::string_view text) {
 
 Tensor ParseValue(const Setting& setting, std::string_view text, const DeclaredType& type) {
   const DType dtype = type.dtype;
-  if (type.kind != ValueKind::kTensor || !(IsFloat(dtype) || IsInteger(dtype) || dtype == DType::kBool))
+  if (type.kind != ValueKind::kTensor ||
+      !(IsFloat(dtype) || IsInteger(dtype) || dtype == DType::kBool))
     setting.Fail("that input is not a tensor of numbers");
   const std::vector<std::string_view> words = Pieces(text, ", []()");
   if (words.empty()) setting.Fail("the value is missing");
@@ -85,9 +87,10 @@ Tensor ParseValue(const Setting& setting, std::string_view text, const DeclaredT
   const int64_t each = CountElements(shape).value_or(INT64_MAX);
   if (each > kMostFilled) setting.Fail("that input is too large to be made a constant");
   if (!free_axes.empty()) {
-    const bool is_settled = free_axes.size() == 1 && each > 0 && count % each == 0 &&
-                            (is_list || shape.size() == 1);
-    if (!is_settled) setting.Fail("the values do not settle that input's shape; give --input-shape");
+    const bool is_settled =
+        free_axes.size() == 1 && each > 0 && count % each == 0 && (is_list || shape.size() == 1);
+    if (!is_settled)
+      setting.Fail("the values do not settle that input's shape; give --input-shape");
     shape[free_axes[0]] = count / each;
   } else if (count != 1 && count != each) {
     setting.Fail(fmt::format("that input holds {} numbers, not {}", each, count));

@@ -12,7 +12,8 @@ class SizeNamer {
  public:
   explicit SizeNamer(Graph main) {
     for (Value input : main.inputs()) {
-      for (const auto& size : input.declared_type().shape.value_or(std::vector<DeclaredType::Size>())) {
+      for (const auto& size :
+           input.declared_type().shape.value_or(std::vector<DeclaredType::Size>())) {
         if (const auto* name = std::get_if<std::string>(&size)) taken_.insert(*name);
       }
     }
@@ -71,9 +72,11 @@ DeclaredTypes TypesToDeclare(const Model& model, const Values& values, const Rep
                      {.name = std::string(output.name())});
     }
   }
-  const Values results = !exposed.empty() && repair(lowered).ok() ? lowered.graph().outputs() : Values();
+  const Values results =
+      !exposed.empty() && repair(lowered).ok() ? lowered.graph().outputs() : Values();
   for (size_t i = first; i < results.size(); ++i) {
-    if (results[i].dtype() != DType::kUnknown) types[exposed[i - first]] = namer.Named(results[i].facts());
+    if (results[i].dtype() != DType::kUnknown)
+      types[exposed[i - first]] = namer.Named(results[i].facts());
   }
   for (Value value : obscure) {
     if (!IsComplete(types[value]) && IsComplete(AsInFile(value))) types[value] = AsInFile(value);

@@ -29,20 +29,22 @@ T ValueOrThrow(absl::StatusOr<T> result) {
 
 Model Parse(const void* bytes, size_t size) {
   return ValueOrThrow(bytes ? FromBytes(std::string(static_cast<const char*>(bytes), size))
-                        : absl::InvalidArgumentError("the model is a null pointer"));
+                            : absl::InvalidArgumentError("the model is a null pointer"));
 }
 
 Options OptionsFor(const Model& model, const char* text) {
   auto json = nlohmann::json::parse(text ? text : "{}", nullptr, /*allow_exceptions=*/false);
-  if (!json.is_object() || !json.contains("inputs")) return ValueOrThrow(OptionsFromJson(text ? text : "{}"));
+  if (!json.is_object() || !json.contains("inputs"))
+    return ValueOrThrow(OptionsFromJson(text ? text : "{}"));
   const nlohmann::json paths = std::exchange(json["inputs"], nullptr);
   Options options = ValueOrThrow(OptionsFromJson(json.dump()));
   if (options.precision != Precision::kFloat16 || !paths.is_array())
     throw std::invalid_argument("the option 'inputs' takes a list of paths, and needs 'float16'");
   Model edited = model.Clone();
   ValueOrThrow(Edit(edited, options, BuiltinPasses()));
-  options.measure_peaks = MeasurePeaks(ValueOrThrow(LoadOnnxRuntime()),
-                                       ValueOrThrow(ReadSamples(edited, paths.get<std::vector<std::string>>())));
+  options.measure_peaks =
+      MeasurePeaks(ValueOrThrow(LoadOnnxRuntime()),
+                   ValueOrThrow(ReadSamples(edited, paths.get<std::vector<std::string>>())));
   return options;
 }
 
@@ -92,7 +94,8 @@ onnxmend_result* onnxmend_reduce(const void* model, size_t size, const char* opt
     ReduceOptions how = ValueOrThrow(ReduceOptionsFromJson(options ? options : "{}", large));
     if (how.runtime) how.reference = ValueOrThrow(LoadOnnxRuntime());
     const Reduction reduction = ValueOrThrow(Reduce(large, how));
-    result = {ONNXMEND_NO_KNOWN_BLOCKER, "", reduction.ToJson(), ValueOrThrow(ToBytes(reduction.model))};
+    result = {ONNXMEND_NO_KNOWN_BLOCKER, "", reduction.ToJson(),
+              ValueOrThrow(ToBytes(reduction.model))};
   });
 }
 

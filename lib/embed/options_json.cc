@@ -17,21 +17,20 @@ absl::Status Needs(const std::string& key, std::string_view what) {
   return absl::InvalidArgumentError(fmt::format("the option '{}' takes {}", key, what));
 }
 
-const std::map<std::string, Names Options::*> kLists = {
-    {"add_outputs", &Options::add_outputs},
-    {"assume", &Options::assume},
-    {"avoid", &Options::avoid},
-    {"bounds", &Options::bounds},
-    {"define", &Options::define},
-    {"from_values", &Options::from_values},
-    {"input_shapes", &Options::input_shapes},
-    {"input_values", &Options::input_values},
-    {"keep", &Options::keep},
-    {"keep_float32", &Options::keep_float32},
-    {"rename", &Options::rename},
-    {"retype", &Options::retype},
-    {"skip", &Options::skip},
-    {"to_values", &Options::to_values}};
+const std::map<std::string, Names Options::*> kLists = {{"add_outputs", &Options::add_outputs},
+                                                        {"assume", &Options::assume},
+                                                        {"avoid", &Options::avoid},
+                                                        {"bounds", &Options::bounds},
+                                                        {"define", &Options::define},
+                                                        {"from_values", &Options::from_values},
+                                                        {"input_shapes", &Options::input_shapes},
+                                                        {"input_values", &Options::input_values},
+                                                        {"keep", &Options::keep},
+                                                        {"keep_float32", &Options::keep_float32},
+                                                        {"rename", &Options::rename},
+                                                        {"retype", &Options::retype},
+                                                        {"skip", &Options::skip},
+                                                        {"to_values", &Options::to_values}};
 const std::map<std::string, bool Options::*> kSwitches = {{"convert_io", &Options::convert_io},
                                                           {"dequantize", &Options::dequantize},
                                                           {"fixed_size", &Options::fixed_size}};
@@ -65,10 +64,12 @@ absl::Status Set(const std::string& key, const Json& value, Options& options) {
     options.*kSwitches.at(key) = value.get<bool>();
   } else if (kPrecisions.contains(key)) {
     if (!value.is_boolean()) return Needs(key, "true or false");
-    if (value == true && std::exchange(options.precision, kPrecisions.at(key)) != Precision::kAsItIs)
+    if (value == true &&
+        std::exchange(options.precision, kPrecisions.at(key)) != Precision::kAsItIs)
       return absl::InvalidArgumentError("float16, bfloat16 and float32 exclude each other");
   } else if (key == "free_batch") {
-    if (!value.is_boolean() && !value.is_string()) return Needs(key, "true, or a name for the size");
+    if (!value.is_boolean() && !value.is_string())
+      return Needs(key, "true, or a name for the size");
     if (value != false) options.free_batch = value.is_string() ? value.get<std::string>() : "batch";
   } else {
     std::string known = "target, roi_align, opset, passes, float16, bfloat16, float32, free_batch";

@@ -1,8 +1,8 @@
 #include "lib/ir/words.h"
 
 #include <algorithm>
-#include <set>
 #include <numeric>
+#include <set>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>

@@ -27,7 +27,8 @@ void Channel::Send(std::string_view bytes) const {
 bool Channel::Await(double seconds) const {
   pollfd watched = {socket_, POLLIN, 0};
   int ready = 0;
-  while ((ready = poll(&watched, 1, static_cast<int>(std::min(seconds * 1000, 2e9)))) < 0 && errno == EINTR)
+  while ((ready = poll(&watched, 1, static_cast<int>(std::min(seconds * 1000, 2e9)))) < 0 &&
+         errno == EINTR)
     continue;
   return ready != 0;
 }

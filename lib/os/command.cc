@@ -29,7 +29,8 @@ std::vector<std::string> CommandWords(const std::string& line, const std::filesy
   // NOLINTNEXTLINE(concurrency-mt-unsafe)
   if (wordexp(absl::StrReplaceAll(line, {{"{model}", kMark}}).c_str(), &split, WRDE_NOCMD) != 0) {
     throw std::invalid_argument(
-        "--command has an open quote, or needs a shell; for pipes, write sh -c '... \"$0\"' {model}");
+        "--command has an open quote, or needs a shell; for pipes, write sh -c '... \"$0\"' "
+        "{model}");
   }
   std::vector<std::string> words;
   for (size_t i = 0; i < split.we_wordc; ++i)
@@ -74,11 +75,13 @@ CommandResult RunCommand(const std::vector<std::string>& words, double seconds) 
     if (is_late) kill(-id, SIGKILL);
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   }
-  if (!has_started) throw std::system_error(error, std::generic_category(), "cannot run '" + words[0] + "'");
+  if (!has_started)
+    throw std::system_error(error, std::generic_category(), "cannot run '" + words[0] + "'");
   std::ostringstream output;
   output << std::ifstream(log).rdbuf();
   if (is_late) return {fmt::format("no end in {} s", seconds), output.str()};
-  if (WIFSIGNALED(status)) return {fmt::format("signal {}", strsignal(WTERMSIG(status))), output.str()};
+  if (WIFSIGNALED(status))
+    return {fmt::format("signal {}", strsignal(WTERMSIG(status))), output.str()};
   return {status == 0 ? "" : fmt::format("exit status {}", WEXITSTATUS(status)), output.str()};
 }
 

@@ -7,8 +7,8 @@
 
 namespace onnxmend {
 
-// The words of a line as a shell splits it, with `path` for each "{model}". No shell reads the path.
-// Throws std::invalid_argument.
+// The words of a line as a shell splits it, with `path` for each "{model}". No shell reads the
+// path. Throws std::invalid_argument.
 std::vector<std::string> CommandWords(const std::string& line, const std::filesystem::path& path);
 
 struct CommandResult {

@@ -22,12 +22,13 @@ Registry BuiltinPasses() {
   add(kLower, {InsertCasts, LowerForeign});
   add(kSimplify, {RemoveDeadCode, FoldConstants, RemoveNoOps, MergeDuplicates, RemoveSequences,
                   UnifyIfBranches});
-  add(kLegalize, {FreeBatch, LegalizeQuantization, AdaptForms, DecomposeOperators, RewriteScatters, FoldShapeTensors,
-                  FixLiteralInputs, LegalizePools, NormalizeRoiAlign, SpellOutDefaults,
-                  MeetRestrictions, FlattenControlFlow, AvoidOptimizerFaults, WidenUint8,
-                  LowerRanks, ComputeInFloat32, SupplyKernels, RetreatOpset});
+  add(kLegalize, {FreeBatch, LegalizeQuantization, AdaptForms, DecomposeOperators, RewriteScatters,
+                  FoldShapeTensors, FixLiteralInputs, LegalizePools, NormalizeRoiAlign,
+                  SpellOutDefaults, MeetRestrictions, FlattenControlFlow, AvoidOptimizerFaults,
+                  WidenUint8, LowerRanks, ComputeInFloat32, SupplyKernels, RetreatOpset});
   // Last, so that the repairs meet the forms that exporters write.
-  add(kOptimize, {SimplifySizes, ShortenChains, FuseLayers, FoldWeights, FixSizes, ConvertPrecision, AnnotateShapes});
+  add(kOptimize, {SimplifySizes, ShortenChains, FuseLayers, FoldWeights, FixSizes, ConvertPrecision,
+                  AnnotateShapes});
   return registry;
 }
 

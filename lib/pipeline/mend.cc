@@ -105,9 +105,7 @@ absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const 
   left = Trace(model, options, RuleSet::kAboutTheModel, registry.rule_defs());
   left.insert(left.end(), about_the_export.begin(), about_the_export.end());
   for (TracedFinding& traced : left) {
-    std::string& reason = traced.finding.reason;
-    if (traced.finding.is_blocker() && !traced.next_step.empty())
-      reason += (reason.empty() ? "no repair is known; " : "; ") + traced.next_step;
+    if (traced.finding.is_blocker()) traced.finding.next_step = traced.next_step;
     report.findings.push_back(traced.finding);
   }
   std::ranges::move(results->incidents, std::back_inserter(report.findings));
@@ -133,17 +131,15 @@ absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options
   std::map<std::pair<const Origin*, std::string>, std::pair<const Finding*, bool>> remaining;
   for (const TracedFinding& traced : left)
     remaining.try_emplace(key(traced), &traced.finding, false);
-  for (TracedFinding& traced :
-       Trace(model, options, RuleSet::kAll, registry.rule_defs())) {
+  for (TracedFinding& traced : Trace(model, options, RuleSet::kAll, registry.rule_defs())) {
     const auto found = remaining.find(key(traced));
     traced.finding.repairable = found == remaining.end();
     if (found != remaining.end()) {
       const Finding& after = *found->second.first;
       found->second.second = true;
       traced.finding.reason =
-          after.rule != traced.finding.rule && after.tried.empty() && !after.detail.empty()
-              ? after.detail + (after.reason.empty() ? "" : "; ") + after.reason
-              : after.reason;
+          after.reason.empty() && after.rule != traced.finding.rule ? after.detail : after.reason;
+      traced.finding.next_step = after.next_step;
       traced.finding.tried = after.tried;
     }
     report->findings.push_back(std::move(traced.finding));
@@ -163,7 +159,8 @@ absl::StatusOr<Report> CheckByMending(const Model& model, const Options& options
 absl::StatusOr<Options> Edit(Model& model, const Options& options, const Registry& registry,
                              std::vector<Change>* changes) {
   if (absl::Status named = FindNamedNodes(model, options); !named.ok()) return named;
-  const Options lowering = {.assume = options.assume, .keep = options.keep, .define = options.define};
+  const Options lowering = {
+      .assume = options.assume, .keep = options.keep, .define = options.define};
   auto lower = [&](Model& copy) { return Mend(copy, lowering, registry).status(); };
   std::vector<Change> unused;
   try {

@@ -16,15 +16,21 @@ Tensor Scrambled(const Tensor& tensor, bool is_setting, std::mt19937& engine) {
   if (tensor.dtype() == DType::kString)
     return Tensor::FromStrings(tensor.shape(), std::vector<std::string>(tensor.size(), "text"));
   std::string bytes(tensor.bytes());
-  const int64_t most = tensor.dtype() == DType::kInt64 || tensor.dtype() == DType::kInt32 ? kLongestSetting : kLongestFloatSetting;
-  if (is_setting || tensor.size() <= most) return Tensor::FromBytes(tensor.dtype(), tensor.shape(), bytes);
-  if (!tensor.is_numeric()) return Tensor::FromBytes(tensor.dtype(), tensor.shape(), std::string(bytes.size(), '\x11'));
+  const int64_t most = tensor.dtype() == DType::kInt64 || tensor.dtype() == DType::kInt32
+                           ? kLongestSetting
+                           : kLongestFloatSetting;
+  if (is_setting || tensor.size() <= most)
+    return Tensor::FromBytes(tensor.dtype(), tensor.shape(), bytes);
+  if (!tensor.is_numeric())
+    return Tensor::FromBytes(tensor.dtype(), tensor.shape(), std::string(bytes.size(), '\x11'));
   // Within the old range, so that indices stay valid and variances positive.
   std::vector<double> numbers = tensor.floats();
   std::erase_if(numbers, [](double number) { return !std::isfinite(number); });
-  const auto [low, high] = numbers.empty() ? std::ranges::minmax_result<double>{0, 1} : std::ranges::minmax(numbers);
+  const auto [low, high] =
+      numbers.empty() ? std::ranges::minmax_result<double>{0, 1} : std::ranges::minmax(numbers);
   const bool is_float = IsFloat(tensor.dtype());
-  std::uniform_real_distribution<double> draw(is_float ? (low < 0 ? -1 : 0.5) : low, is_float ? 1 : high);
+  std::uniform_real_distribution<double> draw(is_float ? (low < 0 ? -1 : 0.5) : low,
+                                              is_float ? 1 : high);
   numbers.resize(tensor.size());
   for (double& number : numbers) number = is_float ? draw(engine) : std::round(draw(engine));
   return Tensor::FromFloats(tensor.dtype(), tensor.shape(), numbers);
@@ -77,10 +83,14 @@ class Anonymizer {
     for (Attribute& attribute : node.attributes) {
       Attribute::Data data = attribute.data();
       if (const auto* subgraph = attribute.get<Graph>()) Visit(*subgraph->impl());
-      if (const auto* tensor = attribute.get<Tensor>()) data = Scrambled(*tensor, IsScales(Node(&node).output()), engine_);
-      if (auto* list = std::get_if<std::vector<float>>(&data); list && std::ssize(*list) > kLongestSetting)
-        std::ranges::generate(*list, [&] { return std::uniform_real_distribution<float>()(engine_); });
-      if (!attribute.get<Attribute::Opaque>()) attribute = Attribute(attribute.name(), std::move(data));
+      if (const auto* tensor = attribute.get<Tensor>())
+        data = Scrambled(*tensor, IsScales(Node(&node).output()), engine_);
+      if (auto* list = std::get_if<std::vector<float>>(&data);
+          list && std::ssize(*list) > kLongestSetting)
+        std::ranges::generate(*list,
+                              [&] { return std::uniform_real_distribution<float>()(engine_); });
+      if (!attribute.get<Attribute::Opaque>())
+        attribute = Attribute(attribute.name(), std::move(data));
     }
     for (ValueImpl* output : node.outputs) {
       if (output) Rename(*output);
@@ -101,7 +111,8 @@ Model Anonymized(const Model& model, std::map<std::string, Tensor>* inputs) {
   std::map<std::string, Tensor> renamed;
   const Values before = model.graph().inputs();
   for (size_t i = 0; inputs && i < before.size(); ++i) {
-    if (auto fed = inputs->extract(std::string(before[i].name()))) renamed.emplace(copy.graph().inputs()[i].name(), fed.mapped());
+    if (auto fed = inputs->extract(std::string(before[i].name())))
+      renamed.emplace(copy.graph().inputs()[i].name(), fed.mapped());
   }
   if (inputs) *inputs = std::move(renamed);
   return copy;

@@ -2,13 +2,15 @@
 
 namespace onnxmend {
 
-absl::Status CompleteForReduce(ReduceOptions& options, const Model& model, const std::string& runtime,
-                               const std::string& target, const std::vector<std::string>& inputs,
-                               const std::string& python) {
+absl::Status CompleteForReduce(ReduceOptions& options, const Model& model,
+                               const std::string& runtime, const std::string& target,
+                               const std::vector<std::string>& inputs, const std::string& python) {
   if (runtime.empty() && !inputs.empty())
-    return absl::InvalidArgumentError("--inputs needs --runtime or --adapter; a command gets only the model");
+    return absl::InvalidArgumentError(
+        "--inputs needs --runtime or --adapter; a command gets only the model");
   const bool is_builtin = !runtime.empty() && !std::filesystem::is_regular_file(runtime);
-  const absl::StatusOr<Target> parsed = Target::Parse(target.empty() && is_builtin ? runtime : target);
+  const absl::StatusOr<Target> parsed =
+      Target::Parse(target.empty() && is_builtin ? runtime : target);
   if (!parsed.ok() && !target.empty()) return parsed.status();
   if (parsed.ok()) options.target = *parsed;
   if (runtime.empty()) return absl::OkStatus();

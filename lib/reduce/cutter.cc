@@ -71,7 +71,8 @@ Cutter::Cutter(const Model& model) : model_(model) {
   for (Node node : model.graph().AllNodes()) {
     order_.emplace(node, order_.size());
     std::ranges::copy(node.outputs(), std::back_inserter(values));
-    for (Graph subgraph : node.subgraphs()) std::ranges::copy(subgraph.inputs(), std::back_inserter(values));
+    for (Graph subgraph : node.subgraphs())
+      std::ranges::copy(subgraph.inputs(), std::back_inserter(values));
   }
   std::erase(values, Value());
   types_ = TypesToDeclare(model, values, [](Model& copy) { return Mend(copy).status(); });
@@ -82,7 +83,8 @@ bool Cutter::IsKnown(Value value) const { return ContentOf(value) || IsComplete(
 
 bool Cutter::CanBypass(Node node) const {
   return node.num_outputs() == 1 && node.output() && types_.contains(node.input(0)) &&
-         IsComplete(types_.at(node.output())) && types_.at(node.input(0)) == types_.at(node.output());
+         IsComplete(types_.at(node.output())) &&
+         types_.at(node.input(0)) == types_.at(node.output());
 }
 
 Selection Cutter::Completed(Selection selection) const {
@@ -90,7 +92,8 @@ Selection Cutter::Completed(Selection selection) const {
   absl::flat_hash_set<Node> chosen(nodes.begin(), nodes.end());
   int added_readers = 0;
   auto add = [&](Node node) {
-    if (node && !selection.bypassed.contains(node) && chosen.insert(node).second) nodes.push_back(node);
+    if (node && !selection.bypassed.contains(node) && chosen.insert(node).second)
+      nodes.push_back(node);
   };
   for (size_t i = 0; i < nodes.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
     const Node node = nodes[i];
@@ -102,7 +105,8 @@ Selection Cutter::Completed(Selection selection) const {
       Node reader;
       for (const Use use : output.uses()) {
         Node holder = use.node;
-        while (holder && !chosen.contains(holder) && holder.graph() != node.graph()) holder = holder.graph().parent();
+        while (holder && !chosen.contains(holder) && holder.graph() != node.graph())
+          holder = holder.graph().parent();
         if (!reader || chosen.contains(holder)) reader = holder;
       }
       if (reader && !chosen.contains(reader) && ++added_readers <= kMostAddedReaders) add(reader);
@@ -119,14 +123,17 @@ Model Cutter::Cut(const Selection& selection) const {
   auto is_there = [&](Value value) { return cloner.Lookup(value.impl()) != value.impl(); };
   auto supply = [&](Value value) {
     const std::optional<Tensor> content = ContentOf(value);
-    const bool is_weight = content && content->size() > kLargestSetting && IsFloat(content->dtype());
+    const bool is_weight =
+        content && content->size() > kLargestSetting && IsFloat(content->dtype());
     if (content && !(is_weight && selection.has_weights_as_inputs))
       return AddInitializer(graph, Shrunk(*content, selection), value.impl()->name);
     ValueImpl* input = graph.inputs.emplace_back(NewValue(graph, value.impl()->name));
     input->is_input = true;
-    DeclaredType type = content ? DeclaredType{ValueKind::kTensor, false, content->dtype()} : types_.at(value);
+    DeclaredType type =
+        content ? DeclaredType{ValueKind::kTensor, false, content->dtype()} : types_.at(value);
     if (content) type.shape.emplace(content->shape().begin(), content->shape().end());
-    input->declaration = NewDeclaration(part.impl(), {.type = Shrunk(type, selection), .value = input});
+    input->declaration =
+        NewDeclaration(part.impl(), {.type = Shrunk(type, selection), .value = input});
     return input;
   };
   bool calls = false;
@@ -145,14 +152,19 @@ Model Cutter::Cut(const Selection& selection) const {
     IndexFunctions(part.impl());
   }
   for (Node node : selection.nodes) {
-    auto is_read = [&](Value output) { return Value(cloner.Lookup(output.impl())).use_count() > 0; };
+    auto is_read = [&](Value output) {
+      return Value(cloner.Lookup(output.impl())).use_count() > 0;
+    };
     for (Value output : node.outputs()) {
       // A result that the original does not read either is given out only if no other is.
       const bool is_spare = output.use_count() == 0 && std::ranges::any_of(node.outputs(), is_read);
-      if (!output || is_spare || (is_read(output) && !(output.is_output() && IsKnown(output)))) continue;
+      if (!output || is_spare || (is_read(output) && !(output.is_output() && IsKnown(output))))
+        continue;
       const Value copy(cloner.Lookup(output.impl()));
       const DeclaredType inferred = Describe(copy.facts());
-      AddGraphOutput(graph, copy.impl(), {.type = IsComplete(inferred) ? inferred : Shrunk(types_.at(output), selection)});
+      AddGraphOutput(
+          graph, copy.impl(),
+          {.type = IsComplete(inferred) ? inferred : Shrunk(types_.at(output), selection)});
     }
   }
   AssignNames(part);

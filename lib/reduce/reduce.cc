@@ -1,5 +1,5 @@
-// Finds the last node that the failure needs by bisection, and then grows outwards from there, since
-// most failures need only a node or two.
+// Finds the last node that the failure needs by bisection, and then grows outwards from there,
+// since most failures need only a node or two.
 #include "onnxmend/reduce.h"
 
 #include <set>
@@ -29,18 +29,24 @@ constexpr size_t kMostNodesAvoided = 6;
 constexpr size_t kLinesOfOutput = 4;
 
 int64_t CountOperations(const Model& model) {
-  return std::ranges::count_if(model.graph().AllNodes(), [](Node node) { return !node.Is("Constant"); });
+  return std::ranges::count_if(model.graph().AllNodes(),
+                               [](Node node) { return !node.Is("Constant"); });
 }
 
 int64_t CountMisfits(const Model& model) {
   Refresh(model.impl());
-  return std::ranges::count_if(model.graph().nodes(), [](Node node) { return !node.impl()->failure.empty(); });
+  return std::ranges::count_if(model.graph().nodes(),
+                               [](Node node) { return !node.impl()->failure.empty(); });
 }
 
 class Search {
  public:
   Search(const Model& model, const ReduceOptions& options, Tester& tester)
-      : options_(options), tester_(tester), cutter_(model), best_{Operations(model.graph())}, model_(model.Clone()) {}
+      : options_(options),
+        tester_(tester),
+        cutter_(model),
+        best_{Operations(model.graph())},
+        model_(model.Clone()) {}
 
   // The original, if no part of it fails.
   Model Run() {
@@ -61,19 +67,28 @@ class Search {
  private:
   bool Try(const Selection& wanted, bool must_lose_nodes = true) {
     const Selection selection = cutter_.Completed(wanted);
-    const size_t key = absl::HashOf(selection.nodes, selection.bypassed.size(), selection.has_weights_as_inputs, selection.sizes);
-    if (selection.nodes.empty() || (must_lose_nodes && selection.nodes == best_.nodes) || !tried_.insert(key).second)
+    const size_t key = absl::HashOf(selection.nodes, selection.bypassed.size(),
+                                    selection.has_weights_as_inputs, selection.sizes);
+    if (selection.nodes.empty() || (must_lose_nodes && selection.nodes == best_.nodes) ||
+        !tried_.insert(key).second)
       return false;
     Model part = cutter_.Cut(selection);
-    if (CountOperations(part) > CountOperations(model_) || CountMisfits(part) > CountMisfits(model_)) return false;
+    if (CountOperations(part) > CountOperations(model_) ||
+        CountMisfits(part) > CountMisfits(model_))
+      return false;
     const bool fails = tester_.IsWanted(tester_.Run(part, tester_.FeedsFor(part)));
     if (fails) {
       best_ = selection;
       model_ = std::move(part);
       has_cut_ = true;
     }
-    const std::optional<Model> hidden = fails && options_.anonymize ? std::optional(Anonymized(model_)) : std::nullopt;
-    if (options_.on_try) options_.on_try(tester_.tries(), CountOperations(model_), hidden ? &*hidden : fails ? &model_ : nullptr);
+    const std::optional<Model> hidden =
+        fails && options_.anonymize ? std::optional(Anonymized(model_)) : std::nullopt;
+    if (options_.on_try)
+      options_.on_try(tester_.tries(), CountOperations(model_),
+                      hidden  ? &*hidden
+                      : fails ? &model_
+                              : nullptr);
     return fails;
   }
 
@@ -89,7 +104,8 @@ class Search {
       const size_t middle = (passing + failing) / 2;
       const std::vector<Node> start(order.begin(), order.begin() + static_cast<int64_t>(middle));
       // Completing it may give what is known to fail already.
-      const bool fails = cutter_.Completed({start, best_.bypassed}).nodes == best_.nodes || TryNodes(start);
+      const bool fails =
+          cutter_.Completed({start, best_.bypassed}).nodes == best_.nodes || TryNodes(start);
       (fails ? failing : passing) = middle;
     }
     return failing;
@@ -109,9 +125,12 @@ class Search {
         if (left.erase(input.producer()) > 0) order.push_back(input.producer());
       }
     }
-    std::copy_if(best_.nodes.rbegin(), best_.nodes.rend(), std::back_inserter(order), [&](Node node) { return left.contains(node); });
+    std::copy_if(best_.nodes.rbegin(), best_.nodes.rend(), std::back_inserter(order),
+                 [&](Node node) { return left.contains(node); });
     size_t count = 1;
-    while (count < order.size() && !TryNodes({order.begin(), order.begin() + static_cast<int64_t>(count)})) count *= 2;
+    while (count < order.size() &&
+           !TryNodes({order.begin(), order.begin() + static_cast<int64_t>(count)}))
+      count *= 2;
     Bisect(order, count / 2, std::min(count, order.size()));
   }
 
@@ -129,8 +148,12 @@ class Search {
   void Bypass() {
     for (Node node : std::vector<Node>(best_.nodes)) {
       Selection selection = best_;
-      const bool is_inside = std::ranges::count(best_.nodes, node.input(0).producer()) > 0 && node != best_.nodes.back();
-      if (!is_inside || !cutter_.CanBypass(node) || std::erase(selection.nodes, node) == 0) continue;
+      const Node before = node.input(0).producer();
+      const bool is_inside =
+          (std::ranges::count(best_.nodes, before) > 0 || best_.bypassed.contains(before)) &&
+          node != best_.nodes.back();
+      if (!is_inside || !cutter_.CanBypass(node) || std::erase(selection.nodes, node) == 0)
+        continue;
       selection.bypassed.insert(node);
       Try(selection);
     }
@@ -182,7 +205,8 @@ class Search {
 };
 
 // Each is tried on the small model, so none is a guess.
-std::string FindWorkaround(const Model& small, const Inputs& inputs, const Target& target, Tester& tester) {
+std::string FindWorkaround(const Model& small, const Inputs& inputs, const Target& target,
+                           Tester& tester) {
   std::vector<std::string> choices = {""};
   for (Node node : Operations(small.graph())) {
     const bool is_new = std::ranges::count(choices, OperatorKey(node)) == 0;
@@ -193,9 +217,15 @@ std::string FindWorkaround(const Model& small, const Inputs& inputs, const Targe
     Options options = {.target = target};
     if (!avoided.empty()) options.avoid = {avoided};
     const absl::StatusOr<Report> report = Mend(mended, options);
-    if (!report.ok() || report->changes.empty() || report->blockers() > 0 || tester.Run(mended, inputs)) continue;
-    const bool is_plain = avoided.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.:") == std::string::npos;
-    return fmt::format("--target {}{}{}", target.name(), avoided.empty() ? "" : " --avoid ", is_plain ? avoided : ShellWord(avoided));
+    if (!report.ok() || report->changes.empty() || report->blockers() > 0 ||
+        tester.Run(mended, inputs))
+      continue;
+    const bool is_plain =
+        avoided.find_first_not_of(
+            "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.:") ==
+        std::string::npos;
+    return fmt::format("--target {}{}{}", target.name(), avoided.empty() ? "" : " --avoid ",
+                       is_plain ? avoided : ShellWord(avoided));
   }
   return "";
 }
@@ -207,7 +237,9 @@ std::string Listing(const Model& model) {
     Locate(place, node);
     if (place.module.empty() && place.source.empty()) continue;
     text += Printable(fmt::format("{} '{}' is from {}{}{}", place.op_type, place.node, place.module,
-                                  place.module.empty() || place.source.empty() ? "" : ", ", place.source)) + '\n';
+                                  place.module.empty() || place.source.empty() ? "" : ", ",
+                                  place.source)) +
+            '\n';
   }
   return text;
 }
@@ -215,7 +247,8 @@ std::string Listing(const Model& model) {
 // Its first line, and the last few, where a program says what went wrong.
 std::string Abridged(const std::string& text) {
   std::vector<std::string_view> lines = Pieces(text, "\n");
-  if (lines.size() > kLinesOfOutput) lines.erase(lines.begin() + 1, lines.end() - (kLinesOfOutput - 1));
+  if (lines.size() > kLinesOfOutput)
+    lines.erase(lines.begin() + 1, lines.end() - (kLinesOfOutput - 1));
   return fmt::format("{}", fmt::join(lines, " | ")).substr(0, 1000);
 }
 
@@ -226,12 +259,15 @@ absl::StatusOr<Reduction> Run(const Model& model, const ReduceOptions& options) 
   }
   Tester tester(model, options);
   if (!tester.wanted()) {
-    return absl::FailedPreconditionError(options.match.empty() ? "the model does not fail, so there is nothing to reduce"
-                                                               : "the model does not fail with a text that --match finds");
+    return absl::FailedPreconditionError(
+        options.match.empty() ? "the model does not fail, so there is nothing to reduce"
+                              : "the model does not fail with a text that --match finds");
   }
   Search search(model, options, tester);
   Reduction result = {search.Run()};
-  if (!search.has_cut()) result.notes.emplace_back("no part of the model fails in the same way, so the cause may lie in its file");
+  if (!search.has_cut())
+    result.notes.emplace_back(
+        "no part of the model fails in the same way, so the cause may lie in its file");
   result.inputs = tester.FeedsFor(result.model);
   result.failure = Abridged(tester.wanted()->text);
   result.nodes_before = CountOperations(model);
@@ -241,7 +277,8 @@ absl::StatusOr<Reduction> Run(const Model& model, const ReduceOptions& options) 
   if (options.anonymize) {
     result.model = Anonymized(result.model, &result.inputs);
     if (!tester.Run(result.model, result.inputs))
-      result.notes.emplace_back("the anonymized model does not fail, so the failure needs the real names or weights");
+      result.notes.emplace_back(
+          "the anonymized model does not fail, so the failure needs the real names or weights");
     // They come from the user's data.
     result.inputs.clear();
   }
@@ -255,9 +292,12 @@ absl::StatusOr<Reduction> Run(const Model& model, const ReduceOptions& options) 
 std::string Reduction::ToText() const {
   std::string text = listing + Printable("Fails with: " + failure) + '\n';
   for (const std::string& note : notes) text += Printable("Note: " + note) + '\n';
-  text += workaround.empty() ? "No --avoid works round it. Change these nodes in the source model, or cut them out with --to and --from."
-                             : Printable("To work round it: onnxmend fix MODEL -o OUT " + workaround);
-  return text + fmt::format("\n{} -> {} node{}, in {} tries.\n", nodes_before, nodes_after, nodes_after == 1 ? "" : "s", tries);
+  text += workaround.empty()
+              ? "No --avoid works round it. Change these nodes in the source model, or cut them "
+                "out with --to and --from."
+              : Printable("To work round it: onnxmend fix MODEL -o OUT " + workaround);
+  return text + fmt::format("\n{} -> {} node{}, in {} tries.\n", nodes_before, nodes_after,
+                            nodes_after == 1 ? "" : "s", tries);
 }
 
 std::string Reduction::ToJson() const {

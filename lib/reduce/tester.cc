@@ -17,12 +17,14 @@ constexpr const char* kOtherValues = "other values than ONNX Runtime's";
 // A message without the sizes and names that change as the model shrinks.
 std::string Gist(std::string_view message) {
   static const std::regex kParticulars(R"('[^']*'|"[^"]*"|\[[^\]]*\]|\S*[0-9/]\S*|\s+)");
-  return std::regex_replace(std::string(message.substr(0, kLongestLine)), kParticulars, "").substr(0, 80);
+  return std::regex_replace(std::string(message.substr(0, kLongestLine)), kParticulars, "")
+      .substr(0, 80);
 }
 
 bool Fits(const Tensor& tensor, Value input) {
   return tensor.dtype() == input.dtype() &&
-         (!input.rank() || std::ranges::equal(tensor.shape(), *input.shape(), [](int64_t size, Dim declared) {
+         (!input.rank() ||
+          std::ranges::equal(tensor.shape(), *input.shape(), [](int64_t size, Dim declared) {
             return declared.constant().value_or(size) == size;
           }));
 }
@@ -32,7 +34,8 @@ bool Fits(const Tensor& tensor, Value input) {
 Tester::Tester(const Model& original, const ReduceOptions& options) : options_(options) {
   if (int(!options.command.empty()) + int(bool(options.runtime)) + int(bool(options.test)) != 1)
     throw std::invalid_argument("give one of --command, --runtime and --adapter");
-  if (!(options.seconds > 0)) throw std::invalid_argument("--timeout must be a positive number of seconds");
+  if (!(options.seconds > 0))
+    throw std::invalid_argument("--timeout must be a positive number of seconds");
   try {
     match_ = std::regex(options.match);
   } catch (const std::regex_error& error) {
@@ -60,7 +63,8 @@ Tester::Tester(const Model& original, const ReduceOptions& options) : options_(o
 
 void Tester::RecordFlows(const Model& original, const Inputs& inputs) {
   flows_ = inputs;
-  for (Value weight : original.graph().initializers()) flows_.emplace(weight.name(), *weight.initializer());
+  for (Value weight : original.graph().initializers())
+    flows_.emplace(weight.name(), *weight.initializer());
   if (!options_.reference) return;
   const Model open = original.Clone();
   for (Node node : open.graph().nodes()) {
@@ -71,7 +75,8 @@ void Tester::RecordFlows(const Model& original, const Inputs& inputs) {
   }
   const Tolerances tolerances(options_.comparing, original);
   const absl::StatusOr<Session> session = Rig(options_.reference, tolerances).Open(open);
-  for (const auto& [name, tensors] : session.ok() ? (*session)(inputs).value_or(Outputs()) : Outputs()) {
+  for (const auto& [name, tensors] :
+       session.ok() ? (*session)(inputs).value_or(Outputs()) : Outputs()) {
     if (tensors.size() == 1) flows_.emplace(name, tensors[0]);
   }
 }
@@ -80,7 +85,8 @@ Inputs Tester::FeedsFor(const Model& part) const {
   Inputs feeds;
   for (Value input : options_.runtime ? part.graph().inputs() : Values()) {
     const auto flow = flows_.find(std::string(input.name()));
-    if (flow != flows_.end() && Fits(flow->second, input) && !input.initializer()) feeds.insert(*flow);
+    if (flow != flows_.end() && Fits(flow->second, input) && !input.initializer())
+      feeds.insert(*flow);
   }
   if (!options_.runtime || feeds.size() == part.graph().inputs().size()) return feeds;
   // The sizes of the rest follow those that are known.
@@ -93,12 +99,14 @@ Inputs Tester::FeedsFor(const Model& part) const {
       for (size_t axis = 0; type.shape && axis < type.shape->size(); ++axis) {
         const auto* name = std::get_if<std::string>(&(*type.shape)[axis]);
         if (name && is_learning && fed != feeds.end()) sizes[*name] = fed->second.shape()[axis];
-        if (name && !is_learning && sizes.contains(*name)) (*type.shape)[axis] = int64_t{sizes.at(*name)};
+        if (name && !is_learning && sizes.contains(*name))
+          (*type.shape)[axis] = int64_t{sizes.at(*name)};
       }
       input.Declare(std::move(type));
     }
   }
-  const absl::StatusOr<SampleSource> random = RandomSamples(std::move(sized), options_.comparing.seed);
+  const absl::StatusOr<SampleSource> random =
+      RandomSamples(std::move(sized), options_.comparing.seed);
   if (random.ok()) feeds.merge(random->make(0).value_or(Sample()).inputs);
   return feeds;
 }
@@ -118,9 +126,12 @@ std::optional<Failure> Tester::InRuntime(const Model& model, const Inputs& input
   if (!outputs.ok()) return Failure{Gist(message), message};
   if (!options_.reference || (wanted_ && wanted_->kind != kOtherValues)) return std::nullopt;
   const absl::StatusOr<Session> reference = rig.On(options_.reference).Open(model);
-  for (const auto& [name, expected] : reference.ok() ? (*reference)(inputs).value_or(Outputs()) : Outputs()) {
-    const std::string difference = CompareTensors(expected, (*outputs)[name], rig.tolerance(name)).difference;
-    if (!difference.empty()) return Failure{kOtherValues, fmt::format("{} in '{}': {}", kOtherValues, name, difference)};
+  for (const auto& [name, expected] :
+       reference.ok() ? (*reference)(inputs).value_or(Outputs()) : Outputs()) {
+    const std::string difference =
+        CompareTensors(expected, (*outputs)[name], rig.tolerance(name)).difference;
+    if (!difference.empty())
+      return Failure{kOtherValues, fmt::format("{} in '{}': {}", kOtherValues, name, difference)};
   }
   return std::nullopt;
 }
@@ -130,13 +141,17 @@ std::optional<Failure> Tester::Run(const Model& model, const Inputs& inputs) {
   if (options_.runtime) return InRuntime(model, inputs);
   const TemporaryFolder folder;
   const std::filesystem::path path = folder.path() / "model.onnx";
-  if (const absl::Status saved = Save(model, path); !saved.ok()) throw std::runtime_error(std::string(saved.message()));
+  if (const absl::Status saved = Save(model, path); !saved.ok())
+    throw std::runtime_error(std::string(saved.message()));
   if (options_.test) {
     const std::optional<std::string> text = options_.test(path);
     return text ? std::optional(Failure{*text, *text}) : std::nullopt;
   }
   const CommandResult result = RunCommand(CommandWords(options_.command, path), options_.seconds);
-  const Failure failure = {result.failure, fmt::format("{}\n{}", result.failure.empty() ? "exit status 0" : result.failure, result.output)};
+  const Failure failure = {
+      result.failure,
+      fmt::format("{}\n{}", result.failure.empty() ? "exit status 0" : result.failure,
+                  result.output)};
   // Some converters print an error and exit with 0.
   const bool fails = !result.failure.empty() || (!options_.match.empty() && IsWanted(failure));
   return fails ? std::optional(failure) : std::nullopt;

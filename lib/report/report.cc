@@ -89,7 +89,8 @@ class TextWriter {
     for (const TriedRepair& tried :
          finding.is_blocker() ? finding.tried : std::vector<TriedRepair>())
       Line("    tried \"{}\"{}", tried.repair,
-           finding.reason.starts_with(tried.reason) ? "" : ": " + tried.reason);
+           tried.reason == finding.reason ? "" : ": " + tried.reason);
+    if (!finding.next_step.empty()) Line("    next: {}", finding.next_step);
   }
 
   std::string text;

@@ -33,6 +33,7 @@ std::string Report::ToJson() const {
          {"source", finding.source},
          {"detail", finding.detail},
          {"reason", finding.reason},
+         {"next_step", finding.next_step},
          {"repairable", finding.repairable ? Json(*finding.repairable) : Json()},
          {"tried", tried}});
   }

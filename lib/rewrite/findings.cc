@@ -31,6 +31,11 @@ std::string WayRound(Node node) {
   while (node.graph().parent()) node = node.graph().parent();
   std::string before;
   std::string after;
+  const std::string advice = "change it in the source model";
+  auto is_sequence = [](Value value) { return value.facts().kind == ValueKind::kSequence; };
+  if (std::ranges::any_of(node.inputs(), is_sequence) ||
+      std::ranges::any_of(node.outputs(), is_sequence))
+    return advice + ", or choose another --target";
   for (const Values& inputs : {node.inputs(), CapturedValues(node)}) {
     for (Value input : inputs) {
       if (input.producer() && !input.constant()) before += " --to " + ShellWord(input.name());
@@ -39,7 +44,6 @@ std::string WayRound(Node node) {
   for (Value output : node.outputs()) {
     if (!output.uses().empty()) after += " --from " + ShellWord(output.name());
   }
-  const std::string advice = "change it in the source model";
   if (before.empty() && after.empty()) return advice + ", or choose another --target";
   return fmt::format("{}, or compute it yourself and cut the result with{}{}{}", advice, before,
                      before.empty() || after.empty() ? "" : " and with", after);

@@ -216,9 +216,8 @@ absl::StatusOr<PassResults> RunPasses(Model& model, const Options& options,
     if (options.input_shapes.empty() && options.roi_align == RoiAlignMode::kAsStated &&
         options.precision == Precision::kAsItIs && !options.dequantize && !options.fixed_size)
       return PassResults();
-    return absl::InvalidArgumentError(fmt::format(
-        "the options cannot be applied: opsets after {} are not known",
-        kNewestOpset));
+    return absl::InvalidArgumentError(
+        fmt::format("the options cannot be applied: opsets after {} are not known", kNewestOpset));
   }
   return Manager(model, options, registry, *passes).Run(settle);
 }

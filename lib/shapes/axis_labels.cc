@@ -40,7 +40,8 @@ struct Labeller {
   }
   void PassAllBut(const Ints& axes, int inputs = 1, bool drops = false) {
     for (int64_t axis = 0, to = 0; axis < Rank(); ++axis) {
-      const bool is_mixed = std::ranges::any_of(axes, [&](int64_t a) { return Counted(a) == axis; });
+      const bool is_mixed =
+          std::ranges::any_of(axes, [&](int64_t a) { return Counted(a) == axis; });
       for (int i = 0; !is_mixed && i < inputs; ++i) Pass(i, axis, to);
       to += is_mixed && drops ? 0 : 1;
     }
@@ -121,8 +122,9 @@ void Slice(Labeller& l) {
 
 void Pad(Labeller& l) {
   const std::vector<Dim> pads = ListOf(l.node, "pads", 1);
-  l.PassAllBut(Touched(l, l.node.GetIntsOrInput("axes", 3).value(),
-                       [&](size_t i) { return pads.at(i) == 0 && pads.at(pads.size() / 2 + i) == 0; }));
+  l.PassAllBut(Touched(l, l.node.GetIntsOrInput("axes", 3).value(), [&](size_t i) {
+    return pads.at(i) == 0 && pads.at(pads.size() / 2 + i) == 0;
+  }));
 }
 
 void Tile(Labeller& l) {

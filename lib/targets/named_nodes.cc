@@ -51,7 +51,8 @@ absl::Status FindNamedNodes(Model& model, const Options& options) {
     std::ranges::copy(Graph(function.body).AllNodes(), std::back_inserter(nodes));
   auto unknown = [&](std::string_view option, const std::string& name) {
     std::vector<std::string> known;
-    for (Node node : nodes) known.insert(known.end(), {OperatorKey(node), std::string(node.name())});
+    for (Node node : nodes)
+      known.insert(known.end(), {OperatorKey(node), std::string(node.name())});
     return absl::InvalidArgumentError(fmt::format("{}: there is no operator or node '{}'{}", option,
                                                   name, OfferNearest(name, known)));
   };

@@ -21,7 +21,8 @@ Detail FeedsQuantizedProduct(Node dequantize) {
            use.node.input(0).producer().Is("DequantizeLinear");
   };
   const bool is_odd = dequantize.input(0).dtype() == DType::kInt32 || !dequantize.input(1).number();
-  return DetailIf(is_odd && dequantize.input(0).constant() && std::ranges::any_of(dequantize.output().uses(), is_product),
+  return DetailIf(is_odd && dequantize.input(0).constant() &&
+                      std::ranges::any_of(dequantize.output().uses(), is_product),
                   "it gives that node an int32 bias, or weights with a scale for each column");
 }
 

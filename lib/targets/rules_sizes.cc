@@ -76,29 +76,28 @@ Detail SelectsInMatrix(Node where, const RuleContext& context) {
                   "it selects among sizes along more than one axis");
 }
 
-// Past a reduction or a layer, a runtime no longer takes the value for a list of sizes.
-bool LeadsToSize(Value value, const RuleContext& context, int& budget) {
-  return --budget > 0 && context.decides_size(value) &&
-         std::ranges::any_of(value.uses(), [&](Use use) {
-           const Node node = use.node;
-           const Schema* schema = node.schema();
-           if (schema && std::ranges::count(schema->definition->size_inputs, use.index) > 0)
-             return true;
-           const bool passes_on = HasTrait(node, OpTrait::kElementwise) ||
-                                  HasTrait(node, OpTrait::kView) || node.Is("Gather") ||
-                                  node.Is("Concat");
-           return passes_on && LeadsToSize(node.output(), context, budget);
+// Past a layer or a CumSum, a runtime no longer takes the value for a list of sizes.
+bool LeadsToSize(Use use, bool is_short, const RuleContext& context, int& budget) {
+  const Node node = use.node;
+  const Schema* schema = node.schema();
+  if (schema && std::ranges::count(schema->definition->size_inputs, use.index) > 0) return true;
+  const bool passes_on = HasTrait(node, OpTrait::kElementwise) || HasTrait(node, OpTrait::kView) ||
+                         node.Is("Gather") || node.Is("Concat") || node.Is("Slice") ||
+                         (is_short && node.op_type().starts_with("Reduce"));
+  return passes_on && --budget > 0 && context.decides_size(node.output()) &&
+         std::ranges::any_of(node.output().uses(), [&](Use next) {
+           return LeadsToSize(next, is_short, context, budget);
          });
 }
 
-Detail FloatSizeInput(const RuleContext& context) {
-  for (Value input : context.model.graph().inputs()) {
+Detail FloatSizeInput(Node node, const RuleContext& context) {
+  for (int i = 0; i < node.num_inputs(); ++i) {
+    const Value input = node.input(i);
     int budget = 256;
-    if (IsFloat(input.dtype()) && !input.initializer() && input.rank() <= 1 &&
-        LeadsToSize(input, context, budget))
-      return fmt::format(
-          "'{}' decides a size; make it an integer or a constant in the source model",
-          input.name());
+    if (input.is_input() && !input.graph().parent() && IsFloat(input.dtype()) &&
+        !input.initializer() && input.rank() <= 1 &&
+        LeadsToSize({node, i}, input.static_shape().has_value(), context, budget))
+      return fmt::format("the input '{}' decides a size", input.name());
   }
   return std::nullopt;
 }
@@ -137,7 +136,7 @@ RuleDefs SizeRules() {
        {"ConstantOfShape", "Expand", "Reshape", "Tile"},
        SizesOfDynamicLength},
       {rules::kShapeTensorRank, "Where on a table of sizes", {"Where"}, SelectsInMatrix},
-      {"float-size-input", "float input that decides a size", {}, FloatSizeInput},
+      {rules::kFloatSizeInput, "float input that decides a size", {}, FloatSizeInput},
       {"maybe-shape-tensor",
        "size computed in a way that is not known to be allowed",
        {},

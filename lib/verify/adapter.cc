@@ -120,7 +120,8 @@ class Server {
     const Channel channel = process_->channel();
     if (!channel.Await(setup_->seconds)) {
       process_.reset();
-      return absl::DeadlineExceededError(fmt::format("the runtime gave no answer in {} s", setup_->seconds));
+      return absl::DeadlineExceededError(
+          fmt::format("the runtime gave no answer in {} s", setup_->seconds));
     }
     uint64_t size = 0;
     const std::optional<std::string> length = channel.Receive(sizeof(size));
@@ -175,7 +176,8 @@ absl::StatusOr<Session> Open(const std::shared_ptr<const Setup>& setup, const fs
 }  // namespace
 }  // namespace adapter
 
-absl::StatusOr<Runner> LoadAdapter(const std::string& adapter, const std::string& python, double seconds) {
+absl::StatusOr<Runner> LoadAdapter(const std::string& adapter, const std::string& python,
+                                   double seconds) {
   return WithoutExceptions([&]() -> absl::StatusOr<Runner> {
     auto setup = std::make_shared<const adapter::Setup>(adapter, python, seconds);
     if (const absl::Status started = adapter::Server(setup, {}).Start(); !started.ok()) {

@@ -42,26 +42,31 @@ std::string Spelt(const DeclaredType& type) {
 void CompareTables(const Table& a, const Table& b, std::string_view lacking, Sentences& lines) {
   std::map<std::string, std::pair<std::string_view, std::string_view>> both;
   for (const auto& [key, value] : a) both[key] = {value, lacking};
-  for (const auto& [key, value] : b) both.try_emplace(key, lacking, "").first->second.second = value;
+  for (const auto& [key, value] : b)
+    both.try_emplace(key, lacking, "").first->second.second = value;
   for (const auto& [key, values] : both) {
-    if (values.first != values.second) lines.push_back(fmt::format("{}: {} -> {}", key, values.first, values.second));
+    if (values.first != values.second)
+      lines.push_back(fmt::format("{}: {} -> {}", key, values.first, values.second));
   }
 }
 
 Table InterfaceOf(Graph graph) {
   Table table;
   for (Value input : graph.inputs()) {
-    if (!input.initializer()) table.emplace_back(fmt::format("input '{}'", input.name()), Spelt(input.declared_type()));
+    if (!input.initializer())
+      table.emplace_back(fmt::format("input '{}'", input.name()), Spelt(input.declared_type()));
   }
   for (int i = 0; i < std::ssize(graph.impl()->outputs); ++i)
-    table.emplace_back(fmt::format("output '{}'", graph.output_name(i)), Spelt(graph.output_type(i)));
+    table.emplace_back(fmt::format("output '{}'", graph.output_name(i)),
+                       Spelt(graph.output_type(i)));
   return table;
 }
 
 Table OpsetsOf(const Model& model) {
   Table table = {{"IR version", std::to_string(model.ir_version())}};
   for (const OpsetImport& import : model.impl().imports)
-    table.emplace_back(IsDefaultDomain(import.domain) ? "ai.onnx" : import.domain, std::to_string(import.version));
+    table.emplace_back(IsDefaultDomain(import.domain) ? "ai.onnx" : import.domain,
+                       std::to_string(import.version));
   return table;
 }
 
@@ -110,11 +115,14 @@ class Aligner {
     const Values ours = free_inputs(a);
     const Values theirs = free_inputs(b);
     for (size_t i = 0; i < ours.size(); ++i) {
-      const auto named = a.parent() ? theirs.end() : std::ranges::find(theirs, ours[i].name(), &Value::name);
-      if (named != theirs.end() || i < theirs.size()) twins_[ours[i]] = named != theirs.end() ? *named : theirs[i];
+      const auto named =
+          a.parent() ? theirs.end() : std::ranges::find(theirs, ours[i].name(), &Value::name);
+      if (named != theirs.end() || i < theirs.size())
+        twins_[ours[i]] = named != theirs.end() ? *named : theirs[i];
     }
     std::vector<Node> sources = b.nodes();
-    std::erase_if(sources, [](Node node) { return node.Is("Constant") || FirstVariable(node) >= 0; });
+    std::erase_if(sources,
+                  [](Node node) { return node.Is("Constant") || FirstVariable(node) >= 0; });
     for (Node node : a.nodes()) {
       if (!node.Is("Constant")) Align(node, b, sources);
     }
@@ -144,8 +152,11 @@ class Aligner {
       const std::optional<Tensor> ours = Stored(a.input(i));
       const std::optional<Tensor> theirs = Stored(b.input(i));
       if (ours && theirs) {
-        distance += Fingerprint(*ours) == Fingerprint(*theirs) ? 0 : ours->shape() == theirs->shape() ? 1 : 2;
-      } else if (twin != twins_.end() ? twin->second != b.input(i) : !a.input(i) != !b.input(i) || ours || theirs) {
+        distance += Fingerprint(*ours) == Fingerprint(*theirs) ? 0
+                    : ours->shape() == theirs->shape()         ? 1
+                                                               : 2;
+      } else if (twin != twins_.end() ? twin->second != b.input(i)
+                                      : !a.input(i) != !b.input(i) || ours || theirs) {
         distance += 8;
       }
     }
@@ -166,7 +177,8 @@ class Aligner {
   void Align(Node node, Graph graph, const std::vector<Node>& sources) {
     const int first = FirstVariable(node);
     if (first >= 0 && !twins_.contains(node.input(first))) return;
-    const std::vector<Node> candidates = first < 0 ? sources : Readers(twins_.at(node.input(first)), graph);
+    const std::vector<Node> candidates =
+        first < 0 ? sources : Readers(twins_.at(node.input(first)), graph);
     const Node nearest = Nearest(node, candidates);
     auto is_like = [&](Node other) { return other && OperatorKey(other) == OperatorKey(node); };
     if (is_like(nearest)) return Pair(node, nearest);
@@ -205,8 +217,11 @@ class Aligner {
       const auto twin = twins_.find(a.input(i));
       if (ours && theirs && ours->size() >= kSmallestWeight) {
         CompareWeights(a.input(i), *ours, *theirs);
-      } else if (ours || theirs ? ours != theirs : twin != twins_.end() ? twin->second != b.input(i) : !a.input(i) != !b.input(i)) {
-        Note(fmt::format("input {} of {}: {} -> {}", i, Label(a), Label(a.input(i)), Label(b.input(i))));
+      } else if (ours || theirs         ? ours != theirs
+                 : twin != twins_.end() ? twin->second != b.input(i)
+                                        : !a.input(i) != !b.input(i)) {
+        Note(fmt::format("input {} of {}: {} -> {}", i, Label(a), Label(a.input(i)),
+                         Label(b.input(i))));
       }
     }
     for (const Attribute& attribute : a.attributes()) {
@@ -216,10 +231,12 @@ class Aligner {
   }
 
   void CompareWeights(Value value, const Tensor& ours, const Tensor& theirs) {
-    if (diff_.weights.size() >= kMostListed || !compared_.insert(value).second || ours == theirs) return;
+    if (diff_.weights.size() >= kMostListed || !compared_.insert(value).second || ours == theirs)
+      return;
     const Comparison comparison = CompareTensors({ours}, {theirs}, {});
-    diff_.weights.push_back(fmt::format("'{}': {}", value.name(),
-                                        comparison.difference.empty() ? "other bits" : comparison.difference));
+    diff_.weights.push_back(
+        fmt::format("'{}': {}", value.name(),
+                    comparison.difference.empty() ? "other bits" : comparison.difference));
   }
 
   void Note(std::string place) {
@@ -239,7 +256,8 @@ ModelDiff Compare(const Model& a, const Model& b) {
   const Table ours = InterfaceOf(a.graph());
   const Table theirs = InterfaceOf(b.graph());
   CompareTables(ours, theirs, "none", diff.interface);
-  if (diff.interface.empty() && ours != theirs) diff.interface.emplace_back("the order has changed");
+  if (diff.interface.empty() && ours != theirs)
+    diff.interface.emplace_back("the order has changed");
   CompareTables(OpsetsOf(a), OpsetsOf(b), "none", diff.opsets);
   CompareTables(OperatorsOf(a.graph()), OperatorsOf(b.graph()), "0", diff.operators);
   const std::optional<std::string> difference = FindGraphDifference(a, b);
@@ -262,7 +280,8 @@ std::array<std::pair<const char*, const Sentences*>, 5> Sections(const ModelDiff
 }  // namespace model_diff
 
 bool ModelDiff::is_same() const {
-  return std::ranges::all_of(model_diff::Sections(*this), [](const auto& each) { return each.second->empty(); });
+  return std::ranges::all_of(model_diff::Sections(*this),
+                             [](const auto& each) { return each.second->empty(); });
 }
 
 std::string ModelDiff::ToText() const {
@@ -282,7 +301,8 @@ std::string ModelDiff::ToJson() const {
 }
 
 absl::StatusOr<ModelDiff> Diff(const Model& a, const Model& b) {
-  return WithoutExceptions([&]() -> absl::StatusOr<ModelDiff> { return model_diff::Compare(a, b); });
+  return WithoutExceptions(
+      [&]() -> absl::StatusOr<ModelDiff> { return model_diff::Compare(a, b); });
 }
 
 }  // namespace onnxmend

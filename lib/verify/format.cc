@@ -20,11 +20,13 @@ std::string Table(const std::vector<Comparison>& comparisons) {
     type_width = std::max(type_width, row.type.size());
   }
   auto line = [&](std::string_view output, std::string_view type, std::string_view absolute,
-                  std::string_view relative, std::string_view norm, std::string_view cosine, std::string_view result) {
-    return Line(fmt::format("  {:<{}}  {:<{}}  {:>9}  {:>9}  {:>10}  {:>8}  {}", output, name_width, type,
-                            type_width, absolute, relative, norm, cosine, result));
+                  std::string_view relative, std::string_view norm, std::string_view cosine,
+                  std::string_view result) {
+    return Line(fmt::format("  {:<{}}  {:<{}}  {:>9}  {:>9}  {:>10}  {:>8}  {}", output, name_width,
+                            type, type_width, absolute, relative, norm, cosine, result));
   };
-  std::string text = line("output", "type", "abs error", "rel error", "norm error", "cosine", "result");
+  std::string text =
+      line("output", "type", "abs error", "rel error", "norm error", "cosine", "result");
   const std::string* sample = nullptr;
   for (const Comparison& row : comparisons) {
     if (!sample || *sample != row.sample) text += Line(row.sample);
@@ -34,7 +36,8 @@ std::string Table(const std::vector<Comparison>& comparisons) {
     auto number = [&](double error) { return is_measured ? fmt::format("{:.2g}", error) : "-"; };
     text += row.output.empty() ? Line("  " + row.difference)
                                : line(row.output, row.type, number(row.max_absolute_error),
-                                      number(row.max_relative_error), number(row.norm_error), is_measured ? fmt::format("{:.6f}", row.cosine) : "-",
+                                      number(row.max_relative_error), number(row.norm_error),
+                                      is_measured ? fmt::format("{:.6f}", row.cosine) : "-",
                                       row.difference.empty() ? "ok" : row.difference);
   }
   return text;
@@ -45,7 +48,9 @@ std::string Table(const std::vector<Comparison>& comparisons) {
 std::string Verification::ToText() const {
   std::string text;
   if (!comparisons.empty()) {
-    text = Table(comparisons) + Line(fmt::format("Tolerance: atol {}, rtol {}{}", atol, rtol, norm_tol > 0 ? fmt::format(", or a norm error of {}", norm_tol) : ""));
+    text = Table(comparisons) +
+           Line(fmt::format("Tolerance: atol {}, rtol {}{}", atol, rtol,
+                            norm_tol > 0 ? fmt::format(", or a norm error of {}", norm_tol) : ""));
   }
   for (const std::string& note : notes) text += Line("Note: " + note);
   if (!first_divergence.empty()) text += Line("First value that differs: " + first_divergence);
@@ -61,7 +66,7 @@ std::string Verification::ToJson(const Report* report) const {
                {"summary", summary},
                {"atol", atol},
                {"rtol", rtol},
-{"norm_tol", norm_tol},
+               {"norm_tol", norm_tol},
                {"first_divergence", first_divergence},
                {"pass", pass},
                {"notes", notes},
@@ -73,8 +78,8 @@ std::string Verification::ToJson(const Report* report) const {
                                    {"max_absolute_error", row.max_absolute_error},
                                    {"max_relative_error", row.max_relative_error},
                                    {"norm_error", row.norm_error},
-{"cosine", row.cosine},
-{"difference", row.difference}});
+                                   {"cosine", row.cosine},
+                                   {"difference", row.difference}});
   }
   Json whole = report ? Json::parse(report->ToJson()) : Json{{"format", 1}};
   whole["verification"] = std::move(json);

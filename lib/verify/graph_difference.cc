@@ -100,13 +100,19 @@ class Matcher {
       return fmt::format("input {} of {} is {}, not {}", i, Label(a), Label(a.input(i)),
                          Label(b.input(i)));
     }
-    auto place = [&](const std::string& name) { return fmt::format("the attribute '{}' of {}", name, Label(a)); };
+    auto place = [&](const std::string& name) {
+      return fmt::format("the attribute '{}' of {}", name, Label(a));
+    };
     if (const std::optional<std::string> name = FindOtherAttribute(a, b)) {
-      return place(*name) + (!Setting(a, *name) ? " is missing" : !Setting(b, *name) ? " is not expected" : " has another value");
+      return place(*name) + (!Setting(a, *name)   ? " is missing"
+                             : !Setting(b, *name) ? " is not expected"
+                                                  : " has another value");
     }
     for (const Attribute& attribute : a.attributes()) {
       const Graph* graph = attribute.get<Graph>();
-      if (Difference difference = graph ? Pair(*graph, b.GetGraph(attribute.name()), place(attribute.name())) : std::nullopt)
+      if (Difference difference =
+              graph ? Pair(*graph, b.GetGraph(attribute.name()), place(attribute.name()))
+                    : std::nullopt)
         return difference;
     }
     return std::nullopt;

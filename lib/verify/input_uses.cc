@@ -86,7 +86,8 @@ std::optional<int64_t> IndexLimit(Value input) {
 }
 
 bool IsMask(Value input) {
-  if (!IsInteger(input.dtype()) || BitWidth(input.dtype()) < 32 || input.rank() < 2 || IndexLimit(input))
+  if (!IsInteger(input.dtype()) || BitWidth(input.dtype()) < 32 || input.rank() < 2 ||
+      IndexLimit(input))
     return false;
   auto feeds_attention = [](Use use) { return use.node.op_type().ends_with("Attention"); };
   auto follow = [](Use use) { return MovesElements(use) || IsAny(use.node, {"ReduceSum", "Sub"}); };
@@ -99,7 +100,8 @@ bool IsMask(Value input) {
 
 Ints ValuesTestedFor(Value input) {
   Ints values;
-  for (const Use use : IsInteger(input.dtype()) ? UsesThrough(input, MovesElements) : std::vector<Use>()) {
+  for (const Use use :
+       IsInteger(input.dtype()) ? UsesThrough(input, MovesElements) : std::vector<Use>()) {
     const Value other = use.node.Is("Equal") ? use.node.input(1 - use.index) : Value();
     if (other.number() && other.ints()) values.push_back(other.ints()->front());
   }

@@ -37,18 +37,21 @@ Outcome FixedNoise(Node node, Builder& b) {
   Value phase = b.Cast(1, DType::kFloat32);
   for (int64_t axis = 0; axis < rank; ++axis) {
     const Value steps = b.Cast(b.Arange(b.Gather(shape, axis, 0)), DType::kFloat32);
-    phase = phase + b.Unsqueeze(steps * (1.75 + 0.5 * static_cast<double>(axis)), Iota(1, rank - axis));
+    phase =
+        phase + b.Unsqueeze(steps * (1.75 + 0.5 * static_cast<double>(axis)), Iota(1, rank - axis));
   }
   const Value wave = b.Op("Sin", {phase});
   const double low = node.GetFloat("low", 0);
-  const Value noise = node.op_type().starts_with("RandomNormal")
-                          ? wave * (std::numbers::sqrt2 * node.GetFloat("scale", 1)) + node.GetFloat("mean", 0)
-                          : (wave * 0.499 + 0.5) * (node.GetFloat("high", 1) - low) + low;
+  const Value noise =
+      node.op_type().starts_with("RandomNormal")
+          ? wave * (std::numbers::sqrt2 * node.GetFloat("scale", 1)) + node.GetFloat("mean", 0)
+          : (wave * 0.499 + 0.5) * (node.GetFloat("high", 1) - low) + low;
   return b.CastLike(noise, node.output());
 }
 
 // Each value is reduced at once, so that not all of them have to fit in memory.
-absl::StatusOr<Peaks> Measure(const Model& model, const Runner& runner, const std::vector<Sample>& samples) {
+absl::StatusOr<Peaks> Measure(const Model& model, const Runner& runner,
+                              const std::vector<Sample>& samples) {
   constexpr std::string_view kPrefix = "peak of ";
   absl::flat_hash_set<Value> seen;
   auto watch = [&](Node node, Builder& b) -> Outcome {
@@ -60,8 +63,9 @@ absl::StatusOr<Peaks> Measure(const Model& model, const Runner& runner, const st
       const Value size = b.Op("Abs", {x});
       const Value flat = b.Reshape(b.Where(size < INFINITY, size, 0), {b.CountOf(x)});
       const Value peak = b.Reduce("ReduceMax", b.Concat({flat, b.Full({1}, 0, x.dtype())}, 0), {});
-      AddGraphOutput(*node.graph().impl(), peak.impl(),
-                     {fmt::format("{}{}", kPrefix, x.name()), {ValueKind::kTensor, false, x.dtype()}});
+      AddGraphOutput(
+          *node.graph().impl(), peak.impl(),
+          {fmt::format("{}{}", kPrefix, x.name()), {ValueKind::kTensor, false, x.dtype()}});
       has_added = true;
     }
     return has_added ? Outcome(Updated()) : NoMatch();
@@ -70,7 +74,8 @@ absl::StatusOr<Peaks> Measure(const Model& model, const Runner& runner, const st
   if (!watched.ok()) return watched.status();
   auto failure = [](const absl::Status& status) {
     return absl::InvalidArgumentError(
-        "cannot measure the ranges of values, since ONNX Runtime says: " + std::string(status.message()));
+        "cannot measure the ranges of values, since ONNX Runtime says: " +
+        std::string(status.message()));
   };
   const Tolerances unused({}, model);
   const absl::StatusOr<Session> session = Rig(runner, unused).Open(*watched);
@@ -90,7 +95,8 @@ absl::StatusOr<Peaks> Measure(const Model& model, const Runner& runner, const st
 
 }  // namespace
 
-std::function<absl::StatusOr<Peaks>(const Model&)> MeasurePeaks(Runner runner, std::vector<Sample> samples) {
+std::function<absl::StatusOr<Peaks>(const Model&)> MeasurePeaks(Runner runner,
+                                                                std::vector<Sample> samples) {
   return [runner = std::move(runner), samples = std::move(samples)](const Model& model) {
     return WithoutExceptions([&] { return Measure(model, runner, samples); });
   };

@@ -93,7 +93,8 @@ class Child {
   absl::StatusOr<Outputs> AwaitAnswer() {
     if (!process_->channel().Await(seconds_)) {
       process_.reset();
-      return absl::DeadlineExceededError(fmt::format("the runtime gave no answer in {} s", seconds_));
+      return absl::DeadlineExceededError(
+          fmt::format("the runtime gave no answer in {} s", seconds_));
     }
     if (auto answer = Receive(process_->channel())) return *std::move(answer);
     const std::optional<std::string> crash = process_->AwaitCrash();

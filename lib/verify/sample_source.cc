@@ -144,7 +144,8 @@ Tensor Draw(DType dtype, const Ints& shape, Range range, std::mt19937_64& engine
 // Ones, and on every other turn some zeros at the end of each row but the first.
 Tensor DrawMask(DType dtype, const Ints& shape, size_t turn, std::mt19937_64& engine) {
   Ints mask(*CountElements(shape), 1);
-  for (int64_t end = 2 * shape.back(); turn % 2 == 0 && end > 0 && end <= std::ssize(mask); end += shape.back()) {
+  for (int64_t end = 2 * shape.back(); turn % 2 == 0 && end > 0 && end <= std::ssize(mask);
+       end += shape.back()) {
     const auto zeros = static_cast<int64_t>(engine() % shape.back());
     std::fill_n(mask.begin() + end - zeros, zeros, 0);
   }
@@ -154,7 +155,8 @@ Tensor DrawMask(DType dtype, const Ints& shape, size_t turn, std::mt19937_64& en
 Tensor DrawFor(Value input, const Ints& shape, size_t turn, std::mt19937_64& engine) {
   if (IsMask(input)) return DrawMask(input.dtype(), shape, turn, engine);
   const Ints tested = CountElements(shape) == 1 && turn % 3 != 1 ? ValuesTestedFor(input) : Ints();
-  if (!tested.empty()) return Tensor::FromInts(input.dtype(), shape, {tested[engine() % tested.size()]});
+  if (!tested.empty())
+    return Tensor::FromInts(input.dtype(), shape, {tested[engine() % tested.size()]});
   return Draw(input.dtype(), shape, ChooseRange(input, turn), engine);
 }
 
@@ -163,7 +165,8 @@ std::optional<Sample> MakeSample(const Model& model, uint64_t seed, size_t turn)
   const SizePlan plan = kPlans.at(turn % kPlans.size());
   const auto ties = static_cast<Ties>(turn / kPlans.size());
   const std::optional<std::vector<Ints>> shapes = ChooseShapes(inputs, plan, ties);
-  const bool is_repeated = ties != Ties::kNone && (inputs.size() < 2 || shapes == ChooseShapes(inputs, plan, Ties::kNone));
+  const bool is_repeated = ties != Ties::kNone &&
+                           (inputs.size() < 2 || shapes == ChooseShapes(inputs, plan, Ties::kNone));
   if (!shapes || is_repeated) return std::nullopt;
 
   // At fixed sizes, inference knows the lengths of the axes that are indexed.

@@ -61,7 +61,7 @@ void CompareInterfaces(const Model& a, const Model& b, Verification& result) {
 }
 
 absl::StatusOr<Verification> VerifyOnce(const Model& a, const Model& b, const Runner& runner,
-                                    const VerifyOptions& options) {
+                                        const VerifyOptions& options) {
   return OnRig(runner, options, a, [&](const Rig& rig) -> absl::StatusOr<Verification> {
     const absl::StatusOr<SampleSource> source = ChooseSamples(WithRanksOf(a, b), options);
     if (absl::IsInvalidArgument(source.status())) return source.status();

@@ -264,8 +264,9 @@ class RepairVerifier {
 };
 
 absl::StatusOr<Verification> VerifyEditedRepair(const Model& original, const Model& mended,
-                                          const Options& repair, const Runner& runner,
-                                          const VerifyOptions& options, const Registry& registry) {
+                                                const Options& repair, const Runner& runner,
+                                                const VerifyOptions& options,
+                                                const Registry& registry) {
   const auto with_outputs =
       std::ranges::count_if(options.samples, [](const Sample& s) { return !s.expected.empty(); });
   if (with_outputs != 0 && with_outputs != std::ssize(options.samples))
@@ -295,7 +296,8 @@ absl::StatusOr<Verification> VerifyRepair(const Model& original, const Model& me
     const absl::StatusOr<Options> rest = Edit(edited, repair, registry);
     if (!rest.ok()) return rest.status();
     VerifyOptions suited = options;
-    if (!options.norm_tol && !options.atol && !options.rtol) suited.norm_tol = NormToleranceFor(repair);
+    if (!options.norm_tol && !options.atol && !options.rtol)
+      suited.norm_tol = NormToleranceFor(repair);
     return WithFixedNoiseIfNeeded(edited, mended, [&](const Model& first, const Model& second) {
       return VerifyEditedRepair(first, second, *rest, runner, suited, registry);
     });

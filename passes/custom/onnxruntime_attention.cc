@@ -46,7 +46,8 @@ Value Attend(Builder& b, const Arguments& args, Value query, Value key, Value va
   const double scale = args.Float("scale");
   logits =
       scale != 0 ? logits * scale : logits / b.Op("Sqrt", {b.CastLike(b.SizeOf(query, 3), logits)});
-  if (args.node().op_type() != "QAttention" && args.Has("attention_bias")) logits = logits + args["attention_bias"];
+  if (args.node().op_type() != "QAttention" && args.Has("attention_bias"))
+    logits = logits + args["attention_bias"];
   if (args.Has("mask")) {
     logits = logits + b.Where(Admitted(b, args["mask"], key), 0,
                               b.CastLike(args.Float("mask_filter_value"), logits));
@@ -90,7 +91,8 @@ Outcome Attention(Builder& b, const Arguments& args) {
 }
 
 Outcome QAttention(Builder& b, const Arguments& args) {
-  return AttendToSelf(b, args, ScaledProduct(b, args, args["x"], args["x_scale"], args["x_zero"]), {});
+  return AttendToSelf(b, args, ScaledProduct(b, args, args["x"], args["x_scale"], args["x_zero"]),
+                      {});
 }
 
 Outcome MultiHeadAttention(Builder& b, const Arguments& args) {
@@ -155,7 +157,8 @@ Outcome RotaryEmbedding(Builder& b, const Arguments& args) {
   return is_joined ? JoinHeads(b, x) : x;
 }
 
-// The new tokens of each sequence start where its own past ends, which may be before the cache does.
+// The new tokens of each sequence start where its own past ends, which may be before the cache
+// does.
 class GroupQueryAttention {
  public:
   GroupQueryAttention(Builder& b, const Arguments& args)
@@ -175,9 +178,11 @@ class GroupQueryAttention {
   Values Run() const {
     Values parts = {args_["query"], args_["key"], args_["value"]};
     if (!parts[1]) {
-      const int64_t width = FixedSize(parts[0], 2, "the number of channels") / (heads_ + 2 * groups_);
-      parts = b_.MultiOp(3, "Split", {parts[0], Ints{heads_ * width, groups_ * width, groups_ * width}},
-                         {{"axis", 2}});
+      const int64_t width =
+          FixedSize(parts[0], 2, "the number of channels") / (heads_ + 2 * groups_);
+      parts =
+          b_.MultiOp(3, "Split", {parts[0], Ints{heads_ * width, groups_ * width, groups_ * width}},
+                     {{"axis", 2}});
     }
     const Value query = Rotated(SplitHeads(b_, parts[0], heads_));
     const Value keys = Cached(args_["past_key"], Rotated(SplitHeads(b_, parts[1], groups_)));
@@ -185,7 +190,8 @@ class GroupQueryAttention {
     // The heads of a group share their keys, so they can be stacked as more queries.
     auto product = [&](Value x, Value y) {
       const Value batch = b_.SizeOf(x, 0);
-      const Value stacked = b_.Reshape(x, {batch, groups_, tokens_ * (heads_ / groups_), b_.SizeOf(x, 3)});
+      const Value stacked =
+          b_.Reshape(x, {batch, groups_, tokens_ * (heads_ / groups_), b_.SizeOf(x, 3)});
       return b_.Reshape(b_.Op("MatMul", {stacked, y}), {batch, heads_, tokens_, b_.SizeOf(y, 3)});
     };
     const Value logits = product(query, b_.Transpose(keys, {0, 1, 3, 2}));
@@ -220,7 +226,8 @@ class GroupQueryAttention {
   }
 
   Value Weights(Value logits) const {
-    if (const double cap = args_.Float("softcap"); cap > 0) logits = b_.Op("Tanh", {logits / cap}) * cap;
+    if (const double cap = args_.Float("softcap"); cap > 0)
+      logits = b_.Op("Tanh", {logits / cap}) * cap;
     if (args_.Has("attention_bias")) logits = logits + args_["attention_bias"];
     const Value key = b_.Arange(length_);
     const Value query = b_.Unsqueeze(places_, {1, 3});
@@ -231,8 +238,8 @@ class GroupQueryAttention {
     if (!args_.Has("head_sink") && args_.Int("smooth_softmax") != 1)
       return b_.Op("Softmax", {logits}, {{"axis", 3}});
     // One more key takes a share of the weight, and has no value.
-    const Value sink = args_.Has("head_sink") ? b_.Unsqueeze(args_["head_sink"], {1, 2})
-                                              : b_.CastLike(0, logits);
+    const Value sink =
+        args_.Has("head_sink") ? b_.Unsqueeze(args_["head_sink"], {1, 2}) : b_.CastLike(0, logits);
     const Value all = b_.Concat({logits, b_.Expand(sink, {b_.ShapeOf(logits, 0, 3), 1})}, 3);
     return b_.Slice(b_.Op("Softmax", {all}, {{"axis", 3}}), 3, 0, -1);
   }

@@ -11,7 +11,8 @@ using quantized::Simplest;
 // `axis` is that of a vector of scales.
 Value Dequantize(Builder& b, Value x, Value scale, Value zero, int64_t axis = 1) {
   scale = Simplest(b, scale);
-  if (RankOf(scale) == 0) return b.Op("DequantizeLinear", {x, scale, zero ? Simplest(b, zero) : zero});
+  if (RankOf(scale) == 0)
+    return b.Op("DequantizeLinear", {x, scale, zero ? Simplest(b, zero) : zero});
   return b.Op("DequantizeLinear", {x, scale, zero ? b.Expand(zero, {b.ShapeOf(scale)}) : zero},
               {{"axis", AxisOf(x, axis)}});
 }
@@ -51,12 +52,14 @@ Outcome QLinearUnary(Builder& b, const Arguments& args) {
 
 Outcome QLinearBinary(Builder& b, const Arguments& args) {
   const Node node = args.node();
-  return QuantizedResult(b, node, b.Op(PlainName(node), {RealInput(b, node, 0), RealInput(b, node, 3)}), 6);
+  return QuantizedResult(b, node,
+                         b.Op(PlainName(node), {RealInput(b, node, 0), RealInput(b, node, 3)}), 6);
 }
 
 Outcome QLinearSoftmax(Builder& b, const Arguments& args) {
   const int opset = args.Int("opset") < 13 ? 11 : Builder::kOpset;
-  const Value y = b.OpAt(opset, 1, "Softmax", {RealInput(b, args.node(), 0)}, {{"axis", args.Int("axis")}})[0];
+  const Value y =
+      b.OpAt(opset, 1, "Softmax", {RealInput(b, args.node(), 0)}, {{"axis", args.Int("axis")}})[0];
   return QuantizedResult(b, args.node(), y, 3);
 }
 
@@ -69,7 +72,8 @@ Outcome QLinearConcat(Builder& b, const Arguments& args) {
 
 Outcome QLinearWhere(Builder& b, const Arguments& args) {
   const Node node = args.node();
-  return QuantizedResult(b, node, b.Where(node.input(0), RealInput(b, node, 1), RealInput(b, node, 4)), 7);
+  return QuantizedResult(b, node,
+                         b.Where(node.input(0), RealInput(b, node, 1), RealInput(b, node, 4)), 7);
 }
 
 // It is in steps of the product of the two scales.
@@ -128,7 +132,8 @@ Value Unpacked(Builder& b, Value bytes, int64_t bits) {
     rest = higher;
   }
   digits.emplace_back(b.Unsqueeze(rest, {-1}));
-  return b.Reshape(b.Concat(digits, -1), {b.ShapeOf(bytes, 0, -1), b.SizeOf(bytes, -1) * (8 / bits)});
+  return b.Reshape(b.Concat(digits, -1),
+                   {b.ShapeOf(bytes, 0, -1), b.SizeOf(bytes, -1) * (8 / bits)});
 }
 
 // The first `columns` of each row of unsigned nibbles, as int4 that are 8 less.
@@ -169,18 +174,21 @@ Value FromBlocks(Builder& b, Value packed, Value scales, Value zeros, int64_t ro
                           [&](const Tensor& tensor) { return tensor.Reshaped(shape); });
   };
   const bool has_packed_zeros = zeros.dtype() == DType::kUint8;
-  const bool has_blocks = b.options().dequantize ||
-                          (b.options().highest_opset() >= kOpsetOfBlocks &&
-                           b.target().SupportOf(DType::kInt4) == TargetSupport::kWorks &&
-                           b.target().Supports("DequantizeLinear"));
+  const bool has_blocks =
+      b.options().dequantize || (b.options().highest_opset() >= kOpsetOfBlocks &&
+                                 b.target().SupportOf(DType::kInt4) == TargetSupport::kWorks &&
+                                 b.target().Supports("DequantizeLinear"));
   Value weights;
-  if (has_blocks && bits == 4 && packed.constant() && (!zeros || (has_packed_zeros && zeros.constant()))) {
-    weights = b.OpAt(kOpsetOfBlocks, 1, "DequantizeLinear",
-                     {SignedNibbles(b, packed, rows, blocks * block), reshaped(scales, {rows, blocks}),
-                      zeros ? SignedNibbles(b, zeros, rows, blocks) : zeros},
-                     {{"axis", 1}, {"block_size", block}})[0];
+  if (has_blocks && bits == 4 && packed.constant() &&
+      (!zeros || (has_packed_zeros && zeros.constant()))) {
+    weights =
+        b.OpAt(kOpsetOfBlocks, 1, "DequantizeLinear",
+               {SignedNibbles(b, packed, rows, blocks * block), reshaped(scales, {rows, blocks}),
+                zeros ? SignedNibbles(b, zeros, rows, blocks) : zeros},
+               {{"axis", 1}, {"block_size", block}})[0];
   } else {
-    if (has_packed_zeros) zeros = b.Slice(b.Reshape(Unpacked(b, zeros, bits), {rows, -1}), 1, 0, blocks);
+    if (has_packed_zeros)
+      zeros = b.Slice(b.Reshape(Unpacked(b, zeros, bits), {rows, -1}), 1, 0, blocks);
     const Operand zero = zeros ? b.Reshape(b.Cast(zeros, DType::kFloat32), {rows, blocks, 1})
                                : Operand(1 << (bits - 1));
     const Value steps = b.Reshape(Unpacked(b, packed, bits), {rows, blocks, block}) - zero;
@@ -206,8 +214,9 @@ Outcome GatherBlockQuantized(Builder& b, const Arguments& args) {
     const std::optional<Ints> shape = data.static_shape();
     Require(shape && shape->size() == 2 && axis == 1 && args.Int("bits") > 0,
             "its bytes are not a matrix with blocks along its rows");
-    table = FromBlocks(b, data, args["scales"], args["zero_points"], shape->at(0),
-                       shape->at(1) * (8 / args.Int("bits")), args.Int("bits"), args.Int("block_size"));
+    table =
+        FromBlocks(b, data, args["scales"], args["zero_points"], shape->at(0),
+                   shape->at(1) * (8 / args.Int("bits")), args.Int("bits"), args.Int("block_size"));
   } else {
     table = b.OpAt(21, 1, "DequantizeLinear", {data, args["scales"], args["zero_points"]},
                    {{"axis", axis}, {"block_size", args.Int("block_size")}})[0];
@@ -240,12 +249,14 @@ void AddQLinear(Lowerings& lowerings) {
   add("Softmax", scaled("x"), ", int axis=-1, int opset", QLinearSoftmax);
   add("Conv", scaled("x") + scaled("w"),
       ", Tensor? bias=None" + window + ", int[]? dilations=None, int group=1", QLinearConv);
-  lowerings.Add("com.microsoft::QLinearConcat(Tensor y_scale, Tensor y_zero, Tensor[] parts, int axis)",
-                QLinearConcat);
-  lowerings.Add("com.microsoft::QGemm(" + scaled("x") + scaled("w") +
-                    "Tensor? bias=None, Tensor? y_scale=None, Tensor? y_zero=None, float alpha=1.0, "
-                    "bool transA=False, bool transB=False)",
-                QGemm);
+  lowerings.Add(
+      "com.microsoft::QLinearConcat(Tensor y_scale, Tensor y_zero, Tensor[] parts, int axis)",
+      QLinearConcat);
+  lowerings.Add(
+      "com.microsoft::QGemm(" + scaled("x") + scaled("w") +
+          "Tensor? bias=None, Tensor? y_scale=None, Tensor? y_zero=None, float alpha=1.0, "
+          "bool transA=False, bool transB=False)",
+      QGemm);
 }
 
 }  // namespace
@@ -260,7 +271,8 @@ Value ScaledProduct(Builder& b, const Arguments& args, Value x, Value scale, Val
 void AddOnnxRuntimeQuantized(Lowerings& lowerings) {
   AddQLinear(lowerings);
   lowerings.Add(
-      "com.microsoft::DynamicQuantizeMatMul(Tensor x, Tensor w, Tensor w_scale, Tensor? w_zero=None, "
+      "com.microsoft::DynamicQuantizeMatMul(Tensor x, Tensor w, Tensor w_scale, Tensor? "
+      "w_zero=None, "
       "Tensor? bias=None)",
       DynamicQuantizeMatMul);
   lowerings.Add(

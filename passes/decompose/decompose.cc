@@ -15,8 +15,9 @@ const Decompositions& Table() {
   static const Decompositions* const table = [] {
     auto* all = new Decompositions{{"Attention", {ByDefinition, {rules::kPartlySupported}}},
                                    {"Einsum", {legalize::EinsumByMatMul}}};
-    for (auto add : {AddAlgebra, AddBitwise, AddElementary, AddNormalization, AddPatches,
-                     AddQuantized, AddRandom, AddRecent, AddSampling, AddSelection, AddSignal, AddTrees})
+    for (auto add :
+         {AddAlgebra, AddBitwise, AddElementary, AddNormalization, AddPatches, AddQuantized,
+          AddRandom, AddRecent, AddSampling, AddSelection, AddSignal, AddTrees})
       add(*all);
     Decompositions basic;
     for (auto add :

@@ -1,5 +1,5 @@
-// Tree ensembles. Every sample walks all trees at once, one level to a step, by looking up its place
-// in tables of nodes. A leaf leads to itself.
+// Tree ensembles. Every sample walks all trees at once, one level to a step, by looking up its
+// place in tables of nodes. A leaf leads to itself.
 #include <absl/container/flat_hash_map.h>
 
 #include "passes/decompose/decompositions.h"
@@ -120,8 +120,8 @@ Forest ReadByPlaces(Node node) {
     auto child = [&](size_t side) {
       return children.at(side)[i] + (are_leaves.at(side)[i] != 0 ? std::ssize(features) : 0);
     };
-    const Turns turns = TurnsOf(static_cast<int64_t>(modes[i]), i < std::ssize(nans) && nans[i] != 0,
-                                child(0), child(1));
+    const Turns turns = TurnsOf(static_cast<int64_t>(modes[i]),
+                                i < std::ssize(nans) && nans[i] != 0, child(0), child(1));
     forest.nodes.push_back({features[i], thresholds[i], turns});
   }
   for (size_t i = 0; i < chosen.size(); ++i) {
@@ -139,7 +139,8 @@ int64_t DepthOf(const Forest& forest) {
     Ints below;
     for (const int64_t i : level) {
       Require(i >= 0 && i < std::ssize(forest.nodes), "it has no node {}", i);
-      std::ranges::copy_if(forest.nodes[i].next, std::back_inserter(below), [&](int64_t k) { return k != i; });
+      std::ranges::copy_if(forest.nodes[i].next, std::back_inserter(below),
+                           [&](int64_t k) { return k != i; });
     }
     if (below.empty()) return depth;
     std::ranges::sort(below);
@@ -161,7 +162,8 @@ Value Leaves(Builder& b, const Forest& forest, Value x) {
   const Value feature_of = b.Constant(Tensor::FromInts(DType::kInt32, {count}, features));
   const Value threshold_of = b.Constant(Tensor::FromFloats(TypeOf(x), {count}, thresholds));
   const Value next = b.Constant(Tensor::FromInts(DType::kInt32, {4 * count}, turns));
-  Value at = b.Expand(b.Cast(forest.roots, DType::kInt32), {b.SizeOf(x, 0), std::ssize(forest.roots)});
+  Value at =
+      b.Expand(b.Cast(forest.roots, DType::kInt32), {b.SizeOf(x, 0), std::ssize(forest.roots)});
   for (int64_t left = DepthOf(forest); left > 0; --left) {
     const Value feature = b.Op("GatherElements", {x, b.Gather(feature_of, at, 0)}, {{"axis", 1}});
     const Value threshold = b.Gather(threshold_of, at, 0);
@@ -193,17 +195,21 @@ Value Scores(Builder& b, const Forest& forest, Value x, int64_t aggregate) {
     }
   }
   const int64_t width = is_narrow ? 1 : forest.targets;
-  Require(forest.targets <= INT32_MAX / (is_narrow ? trees : count), "its table of leaves would be too large");
+  Require(forest.targets <= INT32_MAX / (is_narrow ? trees : count),
+          "its table of leaves would be too large");
   const double unset = aggregate == kMin ? INFINITY : aggregate == kMax ? -INFINITY : 0;
   std::vector<double> table(count * width, unset);
   for (int64_t i = 0; i < count; ++i) {
     for (const auto& [target, weight] : forest.nodes[i].votes) {
       double& cell = table[i * width + (is_narrow ? 0 : target)];
-      cell = aggregate == kMin ? std::min(cell, weight) : aggregate == kMax ? std::max(cell, weight) : cell + weight;
+      cell = aggregate == kMin   ? std::min(cell, weight)
+             : aggregate == kMax ? std::max(cell, weight)
+                                 : cell + weight;
     }
   }
-  const Value votes = b.Gather(
-      b.Constant(Tensor::FromFloats(TypeOf(x), is_narrow ? Ints{count} : Ints{count, width}, table)), leaves, 0);
+  const Value votes = b.Gather(b.Constant(Tensor::FromFloats(
+                                   TypeOf(x), is_narrow ? Ints{count} : Ints{count, width}, table)),
+                               leaves, 0);
   if (unset != 0) {
     const Value extreme = b.Reduce(aggregate == kMin ? "ReduceMin" : "ReduceMax", votes, {1});
     return b.Where(b.Equal(extreme, unset), 0, extreme);
@@ -211,9 +217,10 @@ Value Scores(Builder& b, const Forest& forest, Value x, int64_t aggregate) {
   std::vector<double> choices(is_narrow ? trees * forest.targets : 0);
   for (int64_t tree = 0; is_narrow && tree < trees; ++tree)
     choices[tree * forest.targets + std::max<int64_t>(target_of[tree], 0)] = 1;
-  const Value sum =
-      is_narrow ? b.Op("MatMul", {votes, b.Constant(Tensor::FromFloats(TypeOf(x), {trees, forest.targets}, choices))})
-                : b.Reduce("ReduceSum", votes, {1});
+  const Value sum = is_narrow
+                        ? b.Op("MatMul", {votes, b.Constant(Tensor::FromFloats(
+                                                     TypeOf(x), {trees, forest.targets}, choices))})
+                        : b.Reduce("ReduceSum", votes, {1});
   return aggregate == kAverage ? sum / trees : sum;
 }
 
@@ -226,24 +233,28 @@ Value WithBase(Builder& b, Node node, Value scores) {
 
 int64_t TransformOf(Node node) {
   constexpr std::array<std::string_view, 3> kNames = {"NONE", "SOFTMAX", "LOGISTIC"};
-  return node.GetInt("post_transform", PositionIn(kNames, node.GetString("post_transform", "NONE")));
+  return node.GetInt("post_transform",
+                     PositionIn(kNames, node.GetString("post_transform", "NONE")));
 }
 
 Value Transformed(Builder& b, Node node, Value scores) {
   const int64_t transform = TransformOf(node);
-  Require(transform >= kNone && transform <= kLogistic, "its post_transform is PROBIT or SOFTMAX_ZERO");
+  Require(transform >= kNone && transform <= kLogistic,
+          "its post_transform is PROBIT or SOFTMAX_ZERO");
   Require(transform == kNone || DimsOf(scores)[1] != 1,
           "runtimes disagree on whether a single score is transformed");
-  return transform == kNone ? scores : b.Op(transform == kSoftmax ? "Softmax" : "Sigmoid", {scores});
+  return transform == kNone ? scores
+                            : b.Op(transform == kSoftmax ? "Softmax" : "Sigmoid", {scores});
 }
 
 Outcome Regressor(Node node, Builder& b) {
   constexpr std::array<std::string_view, 4> kNames = {"AVERAGE", "SUM", "MIN", "MAX"};
   const bool is_new = node.op_type() == "TreeEnsemble";
-  const int64_t aggregate =
-      node.GetInt("aggregate_function", PositionIn(kNames, node.GetString("aggregate_function", "SUM")));
+  const int64_t aggregate = node.GetInt(
+      "aggregate_function", PositionIn(kNames, node.GetString("aggregate_function", "SUM")));
   Require(aggregate >= kAverage && aggregate <= kMax, "its aggregate_function is not known");
-  const Forest forest = is_new ? ReadByPlaces(node) : ReadByIds(node, "target", node.GetInt("n_targets", 0));
+  const Forest forest =
+      is_new ? ReadByPlaces(node) : ReadByIds(node, "target", node.GetInt("n_targets", 0));
   const Value scores = WithBase(b, node, Scores(b, forest, node.input(0), aggregate));
   return b.CastLike(Transformed(b, node, scores), node.output());
 }
@@ -251,10 +262,13 @@ Outcome Regressor(Node node, Builder& b) {
 // Converters store only the second class's score, under the first one's number.
 Values TwoClasses(Builder& b, Node node, const Ints& labels) {
   const Ints voted = node.GetInts("class_ids");
-  Require(std::ranges::count(voted, 0) == std::ssize(voted) && Numbers(node, "base_values").size() < 2,
-          "runtimes disagree on two classes that both have scores");
-  const Value score = WithBase(b, node, Scores(b, ReadByIds(node, "class", 1), node.input(0), kSum));
-  const bool is_chance = std::ranges::all_of(Numbers(node, "class_weights"), [](double w) { return w >= 0; });
+  Require(
+      std::ranges::count(voted, 0) == std::ssize(voted) && Numbers(node, "base_values").size() < 2,
+      "runtimes disagree on two classes that both have scores");
+  const Value score =
+      WithBase(b, node, Scores(b, ReadByIds(node, "class", 1), node.input(0), kSum));
+  const bool is_chance =
+      std::ranges::all_of(Numbers(node, "class_weights"), [](double w) { return w >= 0; });
   const int64_t transform = TransformOf(node);
   Require(transform == kNone || (transform == kLogistic && !is_chance),
           "runtimes disagree on its post_transform for two classes");

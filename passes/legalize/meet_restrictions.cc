@@ -100,6 +100,18 @@ Outcome SpellOutAttention(Node node, Builder& b) {
   return Updated();
 }
 
+// A CumSum of one term changes nothing, but no runtime computes it among the sizes.
+Outcome ShieldInputs(Node node, Builder& b) {
+  Require(!node.Is("Resize") && !node.Is("Upsample"), DeclineKind::kAdvised,
+          "its scales are an input of the model; fix them with --input-value");
+  Builder::Replacements replacements;
+  for (Value x : node.inputs()) {
+    if (x.is_input() && IsFloat(x.dtype()) && x.rank() <= 1)
+      replacements.emplace_back(x, b.Squeeze(b.Op("CumSum", {b.Unsqueeze(x, {0}), 0}), {0}));
+  }
+  return b.Clone(node, replacements).outputs();
+}
+
 }  // namespace
 }  // namespace legalize
 
@@ -128,6 +140,10 @@ Pass MeetRestrictions() {
         "Attention's hidden rows set to zero",
         ZeroHiddenRows},
        {{kSharedAngles}, {"RotaryEmbedding"}, "RotaryEmbedding's angles expanded", ExpandAngles},
+       {{kFloatSizeInput},
+        {},
+        "float input kept from being taken for a list of sizes",
+        ShieldInputs},
        {{kEinsumEquation}, {"Einsum"}, "Einsum simplified", SimplifyEinsum},
        {{kHalfSoftmax}, {"Softmax"}, "Softmax computed in float", InFloat},
        {{kIntegerPower, kOperatorType, kUnconvertibleNode},

@@ -1,4 +1,5 @@
-// The conversion between float32 and the 16-bit floats. A value's one part is itself in the new type.
+// The conversion between float32 and the 16-bit floats. A value's one part is itself in the new
+// type.
 #include "onnxmend/conversion.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
@@ -56,7 +57,8 @@ class Converter {
 
   // What has no name was made for an edge that the plan leaves wide.
   bool Changes(Value value) const {
-    return IsOld(value) && (!narrows() || (!value.name().empty() && !plan_.wide.contains(value.name())));
+    return IsOld(value) &&
+           (!narrows() || (!value.name().empty() && !plan_.wide.contains(value.name())));
   }
 
   Outcome Carry(Node node, ConversionBuilder& b) const {
@@ -65,7 +67,8 @@ class Converter {
     Values deciding = node.GetGraph("body").inputs();
     const Values results = node.GetGraph("body").outputs();
     deciding.insert(deciding.end(), results.begin() + node.num_inputs() - 1, results.end());
-    return std::ranges::any_of(deciding, [&](Value v) { return Changes(v); }) ? b.CarryParts(node) : NoMatch();
+    return std::ranges::any_of(deciding, [&](Value v) { return Changes(v); }) ? b.CarryParts(node)
+                                                                              : NoMatch();
   }
 
   bool IsThereInNewType(Value value) const {
@@ -84,7 +87,8 @@ class Converter {
     // A weight that is still needed as it is would be in the file twice.
     auto stays = [&](Use use) { return plan_.kept.contains(FirstResult(use.node).name()); };
     if (!value.is_literal() || !value.constant() ||
-        (ByteSize(*value.constant()) >= kSmallestDerived && std::ranges::any_of(value.uses(), stays)))
+        (ByteSize(*value.constant()) >= kSmallestDerived &&
+         std::ranges::any_of(value.uses(), stays)))
       return b.Cast(value, to_);
     return b.ConstantFrom(value, Name(to_), [&](const Tensor& t) { return DeriveCast(t, to_); });
   }
@@ -154,14 +158,17 @@ class Converter {
 absl::StatusOr<bool> Run(PassContext& context) {
   const Options& options = context.options();
   if (options.precision == Precision::kAsItIs) return false;
-  if (options.precision == Precision::kFloat32) return Converter(context, DType::kFloat32, {}).Run();
+  if (options.precision == Precision::kFloat32)
+    return Converter(context, DType::kFloat32, {}).Run();
   const Graph main = context.model().graph();
   int unnamed = 0;
   for (Node node : main.AllNodes()) {
     Values values = node.outputs();
-    for (Graph subgraph : node.subgraphs()) std::ranges::copy(subgraph.inputs(), std::back_inserter(values));
+    for (Graph subgraph : node.subgraphs())
+      std::ranges::copy(subgraph.inputs(), std::back_inserter(values));
     for (Value value : values) {
-      if (value && value.name().empty()) value.SetName(fmt::format("{}_value_{}", node.op_type(), unnamed++));
+      if (value && value.name().empty())
+        value.SetName(fmt::format("{}_value_{}", node.op_type(), unnamed++));
     }
   }
   const bool is_half = options.precision == Precision::kFloat16;

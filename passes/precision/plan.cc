@@ -1,5 +1,5 @@
-// Two walks. The first goes back from whatever needs exact numbers, as far as the nearest layer. The
-// second carries on from each value that 16 bits cannot hold, until a node has tamed it.
+// Two walks. The first goes back from whatever needs exact numbers, as far as the nearest layer.
+// The second carries on from each value that 16 bits cannot hold, until a node has tamed it.
 #include "passes/precision/plan.h"
 
 #include <cmath>
@@ -160,7 +160,8 @@ class Planner {
 
   std::optional<Taint> OutOfRange(double peak, bool may_vanish) const {
     if (options_.precision != Precision::kFloat16) return std::nullopt;
-    const Reason reason = {Cause::kRange, fmt::format("it goes back to a constant of {:.3g}", peak)};
+    const Reason reason = {Cause::kRange,
+                           fmt::format("it goes back to a constant of {:.3g}", peak)};
     if (peak > kLargestHalf) return Taint{reason, peak};
     const bool vanishes = may_vanish && peak > 0 && peak < kSmallestNormalHalf;
     return vanishes ? std::optional(Taint{reason}) : std::nullopt;
@@ -240,7 +241,8 @@ class Planner {
     if (options_.KeepsInFloat32(node)) Keep(node, {Cause::kAsked, "--keep-float32 names it"});
     if (const std::optional<Reason> measured = Measured(node)) Keep(node, *measured);
     if (taint && (taint->binds_layers || !IsLayer(node))) Keep(node, taint->reason);
-    if (ReadsDequantized(node)) Keep(node, {Cause::kQuantized, "it is fused with its quantization"});
+    if (ReadsDequantized(node))
+      Keep(node, {Cause::kQuantized, "it is fused with its quantization"});
     if (OnlyFollows(node) && variables > 0 && Follows(node)) {
       for (Value output : node.outputs()) plan_.wide.emplace(output.name());
     }
@@ -292,7 +294,8 @@ class Planner {
       for (Value source : IsFloat32(value) ? SourcesAcrossEdge(value) : Values()) {
         std::optional<Taint> taint;
         if (taints_.contains(source)) taint = taints_.at(source);
-        if (source.constant() && IsFloat32(source)) taint = OutOfRange(PeakOfConstant(source), true);
+        if (source.constant() && IsFloat32(source))
+          taint = OutOfRange(PeakOfConstant(source), true);
         if (taint) taints_.try_emplace(value, *taint);
         if (taint || plan_.wide.contains(source.name())) plan_.wide.emplace(value.name());
       }

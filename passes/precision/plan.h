@@ -19,8 +19,8 @@ struct Reason {
 struct Plan {
   // By the name of a node's first result.
   absl::flat_hash_map<std::string, Reason> kept;
-  // The values that are best left in float32: results of those nodes, and of nodes that only move or
-  // compare such values or the model's inputs.
+  // The values that are best left in float32: results of those nodes, and of nodes that only move
+  // or compare such values or the model's inputs.
   absl::flat_hash_set<std::string> wide;
 };
 

@@ -1,5 +1,5 @@
-// Works back from each DequantizeLinear to the weight or the QuantizeLinear that it undoes. The pair
-// stays in int8 where the target can take it so, since that is what gives it integer kernels.
+// Works back from each DequantizeLinear to the weight or the QuantizeLinear that it undoes. The
+// pair stays in int8 where the target can take it so, since that is what gives it integer kernels.
 #include "onnxmend/match.h"
 #include "onnxmend/weights.h"
 #include "passes/passes.h"
@@ -19,7 +19,8 @@ bool IsSymmetric(Node node) {
 }
 
 Value InInt8(Builder& b, Node node, Value x) {
-  const Value zeros = b.Constant(Tensor::FromInts(DType::kInt8, node.input(2).constant()->shape(), {0}));
+  const Value zeros =
+      b.Constant(Tensor::FromInts(DType::kInt8, node.input(2).constant()->shape(), {0}));
   Attributes attributes = node.attributes();
   std::erase_if(attributes, [](const Attribute& a) { return a.name() == "output_dtype"; });
   return b.OpAt(node.opset(), 1, node.op_type(), {x, node.input(1), zeros}, attributes)[0];
@@ -27,7 +28,8 @@ Value InInt8(Builder& b, Node node, Value x) {
 
 Outcome AsInt8(Node node, Builder& b) {
   const Value x = node.input(0);
-  if (x.dtype() != DType::kUint8 || !IsSymmetric(node) || b.options().Avoids(node)) return NoMatch();
+  if (x.dtype() != DType::kUint8 || !IsSymmetric(node) || b.options().Avoids(node))
+    return NoMatch();
   if (x.constant()) return InInt8(b, node, Signed(b, x));
   const Node quantize = x.producer();
   if (!quantize.Is("QuantizeLinear") || !IsSymmetric(quantize)) return NoMatch();
@@ -36,7 +38,8 @@ Outcome AsInt8(Node node, Builder& b) {
 
 // The scale is positive, so a maximum picks the same element after it as before.
 Outcome BeforeMoves(Node node, Builder& b) {
-  if (!(node.input(1).number() > 0.0) || (node.input(2) && !node.input(2).number())) return NoMatch();
+  if (!(node.input(1).number() > 0.0) || (node.input(2) && !node.input(2).number()))
+    return NoMatch();
   bool reads_activations = false;
   const Value moved = ThroughMoves(b, node.input(0), [&](Value source) {
     reads_activations |= !source.constant();
@@ -45,7 +48,8 @@ Outcome BeforeMoves(Node node, Builder& b) {
   if (!reads_activations || !IsSymmetric(node) || !node.input(2) || b.options().Avoids(node))
     return moved;
   // This changes no value, and lets the next layer work on integers.
-  const Value steps = b.OpAt(node.opset(), 1, "QuantizeLinear", {moved, node.input(1), node.input(2)})[0];
+  const Value steps =
+      b.OpAt(node.opset(), 1, "QuantizeLinear", {moved, node.input(1), node.input(2)})[0];
   return b.Clone(node, {{node.input(0), steps}}).output();
 }
 
@@ -69,13 +73,16 @@ Outcome AsFloatConstant(Node node, Builder& b) {
   const Ints& shape = steps->shape();
   const int64_t axis = scales->size() > 1 ? AxisOf(node.input(0), node.GetInt("axis", 1)) : 0;
   const int64_t length = scales->size() > 1 ? shape.at(axis) : 1;
-  const int64_t inner = scales->size() > 1 ? *Product({shape.begin() + axis + 1, shape.end()}).constant() : 1;
+  const int64_t inner =
+      scales->size() > 1 ? *Product({shape.begin() + axis + 1, shape.end()}).constant() : 1;
   const int64_t block = node.GetInt("block_size", 0);
   const int64_t blocks = block > 0 ? (length + block - 1) / block : length;
-  Require(scales->size() == 1 || scales->size() * (block > 0 ? length : 1) == blocks * (block > 0 ? steps->size() : 1),
+  Require(scales->size() == 1 ||
+              scales->size() * (block > 0 ? length : 1) == blocks * (block > 0 ? steps->size() : 1),
           "its scales do not fit its weights");
   const DType dtype = TypeOf(node.output());
-  auto compute = [=, count = steps->size(), scales = *scales, zeros = zeros](std::string_view bytes) {
+  auto compute = [=, count = steps->size(), scales = *scales,
+                  zeros = zeros](std::string_view bytes) {
     const Tensor read = Tensor::FromBytes(from, {count}, std::string(bytes));
     std::vector<float> reals(count);
     for (int64_t i = 0; i < count; ++i) {
@@ -132,7 +139,8 @@ Outcome InFloat(Node node, Builder& b) {
   if (!IsInteger(TypeOf(node.input(0)))) return NoMatch();
   if (node.input(0).constant()) b.Describe("weight scaled by plain operators");
   const Value zero = node.input(2) ? Spread(node, b, node.input(2)) : b.Cast(0, DType::kFloat32);
-  return b.CastLike(Centred(b, node.input(0), zero) * Spread(node, b, node.input(1)), node.output());
+  return b.CastLike(Centred(b, node.input(0), zero) * Spread(node, b, node.input(1)),
+                    node.output());
 }
 
 // For an int8 output of the model, which only a QuantizeLinear may make.
@@ -141,21 +149,28 @@ Outcome WithZeroPointFirst(Node node, Builder& b) {
   return b.Op("QuantizeLinear", {StepsOf(node, b), 1.0, b.Cast(0, DType::kInt8)});
 }
 
-// Each list gets a walk of its own, since a node comes before the reader that would do away with it.
+// Each list gets a walk of its own, since a node comes before the reader that would do away with
+// it.
 std::array<RepairDefs, 3> Repairs() {
   using namespace rules;  // NOLINT(google-build-using-namespace)
-  const std::vector<std::string> any = {kUnsupportedOperator, kOperatorForm,   kOperatorType,
-                                        kComputedLiteral,     kInnerUint8,     kZeroPoint,
-                                        kUnsupportedType, kFusedQuantizedProduct};
+  const std::vector<std::string> any = {kUnsupportedOperator, kOperatorForm,         kOperatorType,
+                                        kComputedLiteral,     kInnerUint8,           kZeroPoint,
+                                        kUnsupportedType,     kFusedQuantizedProduct};
   const std::vector<std::string> dequantize = {"DequantizeLinear"};
   return {{
-      {{any, {"QLinearConv", "QLinearMatMul"}, "quantized layer put between DQ and Q", QLinearProduct}},
+      {{any,
+        {"QLinearConv", "QLinearMatMul"},
+        "quantized layer put between DQ and Q",
+        QLinearProduct}},
       {{any, dequantize, "constant stored as float", AsFloatConstant},
        {any, dequantize, "Q and DQ pair made a Clip", AsClip},
        {any, dequantize, "uint8 made int8, with its integer speed", AsInt8},
        {any, dequantize, "weight's zero point subtracted apart", WithZeroPointApart},
        {any, dequantize, "activation rounded in float, without integer speed", InFloat}},
-      {{{kOperatorForm, kZeroPoint}, {"QuantizeLinear"}, "zero point added first", WithZeroPointFirst}},
+      {{{kOperatorForm, kZeroPoint},
+        {"QuantizeLinear"},
+        "zero point added first",
+        WithZeroPointFirst}},
   }};
 }
 
@@ -184,8 +199,11 @@ absl::StatusOr<bool> Run(PassContext& context) {
   bool changed = false;
   for (const absl::StatusOr<bool>& walk :
        {context.Apply({{{"Mul"}, "dynamic quantization taken back", UnquantizedProduct}}),
-        context.Legalize(repairs[0], {{{"Cast"}, "product computed in float, without integer speed", product}}),
-        context.Legalize(repairs[1], {{{"DequantizeLinear"}, "values moved after their DequantizeLinear", moves}}),
+        context.Legalize(repairs[0],
+                         {{{"Cast"}, "product computed in float, without integer speed", product}}),
+        context.Legalize(
+            repairs[1],
+            {{{"DequantizeLinear"}, "values moved after their DequantizeLinear", moves}}),
         context.Legalize(repairs[2])}) {
     if (!walk.ok()) return walk;
     changed |= *walk;
@@ -198,8 +216,9 @@ absl::StatusOr<bool> Run(PassContext& context) {
 
 Pass LegalizeQuantization() {
   Pass pass = {.name = "legalize-quantization",
-               .summary = "Brings quantized operators into a form that the target has, or to float "
-                          "under --dequantize.",
+               .summary =
+                   "Brings quantized operators into a form that the target has, or to float "
+                   "under --dequantize.",
                .run = quantized::Run};
   for (const RepairDefs& repairs : quantized::Repairs())
     pass.repairs.insert(pass.repairs.end(), repairs.begin(), repairs.end());

@@ -50,7 +50,8 @@ Value SumExactly(Builder& b, Value x, Dim terms, const std::function<Value(Value
 }
 
 // QuantizeLinear or DequantizeLinear.
-Value Convert(Builder& b, std::string_view op_type, Value x, Value scale, Value zero, int64_t axis) {
+Value Convert(Builder& b, std::string_view op_type, Value x, Value scale, Value zero,
+              int64_t axis) {
   Require(!zero || IsInteger(TypeOf(zero)), "it is quantized to {}", Name(zero.dtype()));
   scale = b.Cast(Simplest(b, scale), DType::kFloat32);
   Require(RankOf(scale) <= 1, "its scales vary along several axes");

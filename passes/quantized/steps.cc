@@ -14,7 +14,8 @@ Value Moved(Builder& b, Value x, const std::function<Value(Value)>& source, int&
   if (!MovesSteps(node) || x.constant() || --budget < 0) return source(x);
   Builder::Replacements replacements;
   for (Value input : node.inputs()) {
-    if (input.dtype() == x.dtype()) replacements.emplace_back(input, Moved(b, input, source, budget));
+    if (input.dtype() == x.dtype())
+      replacements.emplace_back(input, Moved(b, input, source, budget));
   }
   return b.Clone(node, replacements).output(x.index());
 }
@@ -23,9 +24,11 @@ Value Less(Value x, Value zero) { return zero && zero.number() != 0.0 ? x - zero
 
 Value CentredSource(Builder& b, Value x, Value zero) {
   const Node maker = x.producer();
-  if (maker.Is("QuantizeLinear") && TypeOf(maker.input(1)) == DType::kFloat32 && IsInteger(x.dtype()))
+  if (maker.Is("QuantizeLinear") && TypeOf(maker.input(1)) == DType::kFloat32 &&
+      IsInteger(x.dtype()))
     return StepsOf(maker, b, zero);
-  if (maker.Is("DynamicQuantizeLinear")) return Less(DynamicSteps(b, maker.input(0))[x.index()], zero);
+  if (maker.Is("DynamicQuantizeLinear"))
+    return Less(DynamicSteps(b, maker.input(0))[x.index()], zero);
   const std::optional<Tensor>& tensor = x.constant();
   const bool unfolds = b.options().dequantize;
   if (tensor && tensor->is_numeric() &&
@@ -85,8 +88,8 @@ Value Signed(Builder& b, Value constant) {
 
 Value Centred(Builder& b, Value x, Value zero) {
   const bool is_one = !zero || (zero.rank() == 0 && zero.constant());
-  const Value steps =
-      ThroughMoves(b, x, [&](Value source) { return CentredSource(b, source, is_one ? zero : Value()); });
+  const Value steps = ThroughMoves(
+      b, x, [&](Value source) { return CentredSource(b, source, is_one ? zero : Value()); });
   return is_one ? steps : steps - zero;
 }
 

@@ -18,8 +18,9 @@ Value ThroughMoves(Builder& b, Value x, const std::function<Value(Value)>& sourc
 // The int8 constant that is 128 less than a uint8 one.
 Value Signed(Builder& b, Value constant);
 
-// x - zero in float, where `zero` is null or a float that broadcasts. It looks through the nodes that
-// quantize, so that no integer is left between. Weights stay quantized, unless under --dequantize.
+// x - zero in float, where `zero` is null or a float that broadcasts. It looks through the nodes
+// that quantize, so that no integer is left between. Weights stay quantized, unless under
+// --dequantize.
 Value Centred(Builder& b, Value x, Value zero);
 // What a QuantizeLinear gives, less `zero`.
 Value StepsOf(Node quantize, Builder& b, Value zero = {});

@@ -1,5 +1,6 @@
-// A Loop that counts from 0 to a size, and appends one row on each trip, computes all rows at once if
-// the trips share nothing but the counter. That is how PyTorch's exporter writes an EmbeddingBag.
+// A Loop that counts from 0 to a size, and appends one row on each trip, computes all rows at once
+// if the trips share nothing but the counter. That is how PyTorch's exporter writes an
+// EmbeddingBag.
 #include <absl/container/flat_hash_map.h>
 
 #include "onnxmend/match.h"
@@ -42,9 +43,10 @@ class TripLifter {
     if (IsOutside(value)) return value;
     const Node node = value.producer();
     const bool is_plain = node.Is("Shape") || node.Is("Concat") || node.Is("Expand") ||
-                          node.Is("ConstantOfShape") || IsTotal(node) || HasTrait(node, OpTrait::kView);
+                          node.Is("ConstantOfShape") || IsTotal(node) ||
+                          HasTrait(node, OpTrait::kView);
     Builder::Replacements replacements;
-    for (Value input : is_plain && depth < 8 ? node.inputs() : Values()) {
+    for (Value input : is_plain&& depth < 8 ? node.inputs() : Values()) {
       if (input && !replacements.emplace_back(input, Invariant(input, depth + 1)).second) return {};
     }
     return replacements.empty() ? Value() : b_.Clone(node, replacements).output();
@@ -59,7 +61,8 @@ class TripLifter {
   std::optional<int64_t> Lead(Value value) const {
     const auto& own = value.facts().elements;
     const auto& counter = counter_.facts().elements;
-    return own && counter && own->size() == 1 ? (own->at(0) - counter->at(0)).constant() : std::nullopt;
+    return own && counter && own->size() == 1 ? (own->at(0) - counter->at(0)).constant()
+                                              : std::nullopt;
   }
 
   static bool CutsFirstAxis(Node slice) {
@@ -76,8 +79,7 @@ class TripLifter {
 
   Value Single(Value value) {
     const Value lifted = Lift(value);
-    Require(Product(ShapeOnOneTrip(lifted)) == 1,
-            "'{}' is not one number", value.name());
+    Require(Product(ShapeOnOneTrip(lifted)) == 1, "'{}' is not one number", value.name());
     return b_.Squeeze(lifted, Iota(1, RankOf(lifted)));
   }
 
@@ -90,8 +92,20 @@ class TripLifter {
     return b_.Unsqueeze(b_.Gather(x, b_.Arange(trips_) + *lead, 0), {1});
   }
 
-  Value MaskedReduction(Node node) {
-    const Node slice = node.input(0).producer();
+  Value Chosen(Value result, const std::function<Value(Value)>& lift) {
+    const Node node = result.producer();
+    auto of = [&](std::string_view branch) {
+      return lift(node.GetGraph(branch).outputs().at(result.index()));
+    };
+    const Values parts = {Single(node.input(0)), of("then_branch"), of("else_branch")};
+    Require(ShapeOnOneTrip(parts[1]) == ShapeOnOneTrip(parts[2]),
+            "its Loop has an If whose branches differ in shape");
+    return b_.Where(Aligned(parts)[0], parts[1], parts[2]);
+  }
+
+  Value MaskedReduction(Node node, Value run) {
+    const Node slice = run.producer();
+    if (slice.Is("If")) return Chosen(run, [&](Value own) { return MaskedReduction(node, own); });
     const Value x = CutsFirstAxis(slice) ? Invariant(slice.input(0)) : Value();
     Require(x && IsFloat(TypeOf(x)) && node.GetIntsOrInput("axes", 1) == Ints{0},
             "its Loop reduces something else than a run of rows");
@@ -108,7 +122,8 @@ class TripLifter {
       return b_.Reduce(node.op_type(), b_.Where(is_in, x, neutral), {1}, keeps);
     }
     const Value sum = b_.Reduce("ReduceSum", b_.Where(is_in, x, 0), {1}, keeps);
-    return node.Is("ReduceSum") ? sum : sum / b_.Reduce("ReduceSum", b_.CastLike(is_in, x), {1}, keeps);
+    return node.Is("ReduceSum") ? sum
+                                : sum / b_.Reduce("ReduceSum", b_.CastLike(is_in, x), {1}, keeps);
   }
 
   Value Compute(Value value) {
@@ -116,21 +131,15 @@ class TripLifter {
     if (const Value same = Invariant(value)) return b_.Unsqueeze(same, {0});
     const Node node = value.producer();
     if (CutsFirstAxis(node)) return OneEntry(node);
-    if (node.Is("ReduceSum") || node.Is("ReduceMean") || node.Is("ReduceMax") || node.Is("ReduceMin"))
-      return MaskedReduction(node);
+    if (node.Is("ReduceSum") || node.Is("ReduceMean") || node.Is("ReduceMax") ||
+        node.Is("ReduceMin"))
+      return MaskedReduction(node, node.input(0));
     if (node.Is("CastLike")) return b_.CastLike(Lift(node.input(0)), value);
-    if (node.Is("If")) {
-      auto result = [&](std::string_view branch) {
-        return Lift(node.GetGraph(branch).outputs().at(value.index()));
-      };
-      const Values parts = {Single(node.input(0)), result("then_branch"), result("else_branch")};
-      Require(ShapeOnOneTrip(parts[1]) == ShapeOnOneTrip(parts[2]),
-              "its Loop has an If whose branches differ in shape");
-      return b_.Where(Aligned(parts)[0], parts[1], parts[2]);
-    }
+    if (node.Is("If")) return Chosen(value, [&](Value own) { return Lift(own); });
     if (HasTrait(node, OpTrait::kView) && !node.Is("Identity"))
       return b_.Unsqueeze(Single(node.input(0)), Iota(1, RankOf(value) + 1));
-    Require(node && IsTotal(node) && !node.Is("Clip"), "its Loop does more than reduce runs of rows");
+    Require(node && IsTotal(node) && !node.Is("Clip"),
+            "its Loop does more than reduce runs of rows");
     Values inputs;
     for (Value input : node.inputs()) inputs.push_back(Lift(input));
     return b_.Recompute(node, Aligned(inputs))[0];
@@ -163,8 +172,9 @@ Outcome JoinOfTrips(Node join, Builder& b) {
   Value appended;
   if (counter.dtype() != DType::kInt64 || loop.input(3 - place).number() != 0.0 ||
       !loop.input(2 + place).producer().Is("SequenceEmpty") ||
-      !Match(body.outputs().at(1 + place),
-             copy(m::Capture(appended, m::Op("SequenceInsert", m::Same(before), m::Capture(row))))) ||
+      !Match(
+          body.outputs().at(1 + place),
+          copy(m::Capture(appended, m::Op("SequenceInsert", m::Same(before), m::Capture(row))))) ||
       appended.producer().input(2) ||
       !Match(body.outputs().at(2 - place),
              copy(m::Capture(next, m::Op("Add", m::Same(counter), m::Number(1))))) ||

@@ -36,7 +36,7 @@ void DeclineUnknown(Value sequence) {
   const Node source = sequence.producer() ? sequence.producer() : sequence.graph().parent();
   Require(static_cast<bool>(source),
           "its sequence is an input of the model; export with one input for each tensor");
-  Require(!source.Is("Loop"),
+  Require(!source.Is("Loop"), DeclineKind::kAdvised,
           "its sequence is carried by a Loop that does more than append a bounded number of "
           "tensors of one shape; pad them to one shape in the source, or fix the number of trips");
   Require(!source.Is("If"), "the length of its sequence depends on an If");

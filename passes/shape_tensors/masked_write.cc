@@ -125,7 +125,8 @@ class RowLifter {
     if (node.Is("ConstantOfShape")) return b_.Clone(node, {{x, sizes}}).output();
     if (node.Is("Expand") || node.Is("Reshape")) {
       const Value source = Lift(x);
-      const bool keeps_rows = node.Is("Expand") ? !HasRows(x) || x.rank() == value.rank() : HasRows(x);
+      const bool keeps_rows =
+          node.Is("Expand") ? !HasRows(x) || x.rank() == value.rank() : HasRows(x);
       if (!source || !keeps_rows) return {};
       return node.Is("Expand") ? b_.Expand(source, {sizes}) : b_.Reshape(source, {sizes});
     }

@@ -25,6 +25,7 @@ class Finding:
     reason: str
     repairable: bool | None
     tried: tuple[TriedRepair, ...] = ()
+    next_step: str = ""
 
     @property
     def is_blocker(self) -> bool:

@@ -22,7 +22,9 @@ def import_onnxruntime() -> ModuleType:
     return module
 
 
-def open_session(path: os.PathLike[str], optimizes: bool, seconds: float = USUAL_TIME_LIMIT) -> Session:
+def open_session(
+    path: os.PathLike[str], optimizes: bool, seconds: float = USUAL_TIME_LIMIT
+) -> Session:
     ort = import_onnxruntime()
     options = ort.SessionOptions()
     if not optimizes:

@@ -57,6 +57,10 @@ Mended MendCopy(const Model& model, Options options) {
     options.roi_align = RoiAlignMode::kAsStated;
     options.input_shapes.clear();
     options.bounds.clear();
+    options.free_batch.reset();
+    for (auto* edits : {&options.from_values, &options.to_values, &options.add_outputs,
+                        &options.input_values, &options.rename, &options.avoid})
+      edits->clear();
     INFO("the second run: " << Mend(again, options).value().ToText());
     CHECK((ToBytes(again).value() == bytes));
   }
@@ -158,6 +162,14 @@ void CheckSameOutputs(const Model& expected, const Model& actual, const std::vec
     const Feeds feeds = RandomFeeds(expected, sizes[i], given, i + 1);
     CheckOutputs(actual, feeds, Run(expected, feeds), tolerance);
   }
+}
+
+std::string RandomList(int64_t count, int low, int high, double step, unsigned seed) {
+  std::mt19937 engine(seed + count);
+  std::vector<double> numbers(count);
+  for (double& number : numbers)
+    number = (low + static_cast<int>(engine() % (high - low + 1))) * step;
+  return fmt::format("{}", fmt::join(numbers, ", "));
 }
 
 }  // namespace onnxmend::testing

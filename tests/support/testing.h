@@ -47,6 +47,9 @@ Tensor Floats(Ints shape, const std::vector<double>& values);
 Tensor Int64s(Ints shape, const Ints& values);
 Tensor Bools(Ints shape, const Ints& values);
 
+// "1, -3, 2": seeded numbers for a model's text, whole ones from `low` to `high`, times `step`.
+std::string RandomList(int64_t count, int low, int high, double step = 1, unsigned seed = 1);
+
 using Feeds = std::map<std::string, Tensor>;
 using Sizes = std::map<std::string, int64_t>;
 

@@ -18,6 +18,9 @@ rule grid-sample-mode attention-short-mask attention-hidden-row unknown
 rule shape-tensor refused if operator!=GatherElements,GatherND
     "an IScatterLayer cannot be used to compute a shape tensor"
 
+source measured by building with TensorRT for RTX 1.7, in int4 and with many channels
+rule zero-point refused "Non-zero zero point is not supported"
+
 # A model for TensorRT is compared with what ONNX Runtime computes, so it should run there too.
 source measured in ONNX Runtime 1.26, which the result is compared with
 kernels-of onnxruntime-1.26

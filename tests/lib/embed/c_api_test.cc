@@ -64,6 +64,25 @@ TEST_CASE("the C API fixes sizes, to a given bound", "[c]") {
         "float[<=7, 4]");
 }
 
+TEST_CASE("the C API edits, narrows, reduces and compares", "[c]") {
+  const std::string bytes =
+      ToBytes(Parse(17, "g (float[1, 2] x) => (float[1, 2] y) { a = Erf(x)  y = Neg(a) }")).value();
+  const std::string edited = ModelOf(Fix(
+      bytes, R"({"float16": true, "convert_io": true, "free_batch": "n", "to_values": ["a"]})"));
+  const Result diff(onnxmend_diff(bytes.data(), bytes.size(), edited.data(), edited.size()),
+                    onnxmend_free);
+  CHECK(onnxmend_status(diff.get()) == 1);
+  CHECK_THAT(onnxmend_report(diff.get()), ContainsSubstring("output 'a': none -> float16[n, 2]"));
+
+  const Result small(onnxmend_reduce(bytes.data(), bytes.size(),
+                                     R"({"command": "grep -a -o Erf {model}", "match": "Erf"})"),
+                     onnxmend_free);
+  CHECK(FromBytes(ModelOf(small)).value().graph().nodes().size() == 1);
+  const Result faulty(onnxmend_reduce(bytes.data(), bytes.size(), R"({"command": 1})"),
+                      onnxmend_free);
+  CHECK_THAT(onnxmend_error(faulty.get()), ContainsSubstring("'command' does not take a number"));
+}
+
 TEST_CASE("the C API reports blockers that remain", "[c]") {
   const std::string bytes = Detector();
   const Result fixed = Fix(bytes, R"({"skip": ["lower-foreign"]})");

@@ -40,7 +40,8 @@ void CheckCorner(const Tensor& padded, const Ints& shape, const Tensor& expected
     if (!is_inside && padded.FloatAt(i) != 0) FAIL("the padding holds " << padded.FloatAt(i));
   }
   REQUIRE(std::ssize(corner) == expected.size());
-  if (!corner.empty()) CheckClose(Tensor::FromFloats(padded.dtype(), shape, corner), expected, 1e-4);
+  if (!corner.empty())
+    CheckClose(Tensor::FromFloats(padded.dtype(), shape, corner), expected, 1e-4);
 }
 
 // Returns false if the original does not run on these inputs.
@@ -53,9 +54,10 @@ bool Agrees(const Model& original, const Model& padded, const Feeds& feeds) {
     for (size_t i = 0; i < expected->size(); ++i) {
       const auto shape =
           std::ranges::find(outputs, std::string(outputs[i].name()) + "_shape", &Value::name);
-      CheckCorner(actual[i],
-                  shape == outputs.end() ? actual[i].shape() : actual[shape - outputs.begin()].ints(),
-                  (*expected)[i]);
+      CheckCorner(
+          actual[i],
+          shape == outputs.end() ? actual[i].shape() : actual[shape - outputs.begin()].ints(),
+          (*expected)[i]);
     }
   }
   return true;
@@ -147,7 +149,8 @@ int CountAgreements(const Model& model, std::mt19937& random) {
       x.push_back(keep[i / 3] != 0 ? std::uniform_real_distribution(-2.0, 2.0)(random)
                                    : std::array<double, 3>{NAN, INFINITY, -INFINITY}[random() % 3]);
     }
-    agreed += int(Agrees(model, mended.model, {{"x", Floats({rows, 3}, x)}, {"keep", Bools({rows}, keep)}}));
+    agreed += int(
+        Agrees(model, mended.model, {{"x", Floats({rows, 3}, x)}, {"keep", Bools({rows}, keep)}}));
   }
   return agreed;
 }
@@ -187,14 +190,17 @@ TEST_CASE("NonMaxSuppression picks the same boxes in the same order", "[fixed-si
 }
 
 TEST_CASE("Unique and a NonZero of several axes are padded", "[fixed-size]") {
-  const Model model = Parse(13, R"(g (int64[n, 2, m] x) => (int64[?] u, int64[?] first, int64[?] back, int64[?] times, int64[3, ?] at) {
+  const Model model = Parse(
+      13,
+      R"(g (int64[n, 2, m] x) => (int64[?] u, int64[?] first, int64[?] back, int64[?] times, int64[3, ?] at) {
       u, first, back, times = Unique(x)  at = NonZero(x) })");
   const Mended mended = Padded(model);
   for (const int64_t n : {1, 4})
     CHECK(Agrees(model, mended.model, RandomFeeds(model, {{"n", n}, {"m", 3}})));
 }
 
-constexpr std::string_view kSelection = R"(g (float[500, 4] boxes, float[500] scores) => (float[found, 4] y, int64[found] at)
+constexpr std::string_view kSelection =
+    R"(g (float[500, 4] boxes, float[500] scores) => (float[found, 4] y, int64[found] at)
     <float least = {1}, int64[1] zeros = {0}, int64[1] most = {200}> {
   good = Greater(scores, least)  all = NonZero(good)  list = Squeeze(all, zeros)
   at = Slice(list, zeros, most)  y = Gather(boxes, at) })";
@@ -227,11 +233,15 @@ TEST_CASE("a faulty bound is an error that names it", "[fixed-size]") {
   auto error = [](const Options& options) {
     return Check(Parse(13, kSelection), options).status().ToString();
   };
-  CHECK_THAT(error({.fixed_size = true, .bounds = {"z=3"}}), ContainsSubstring("named 'z'; some are y[0]"));
+  CHECK_THAT(error({.fixed_size = true, .bounds = {"z=3"}}),
+             ContainsSubstring("named 'z'; some are y[0]"));
   CHECK_THAT(error({.fixed_size = true, .bounds = {"y=0"}}), ContainsSubstring("positive number"));
   CHECK_THAT(error({.bounds = {"y=3"}}), ContainsSubstring("--bound needs --fixed-size"));
-  const Model taken = Parse(13, "g (bool[n] x) => (int64[1, ?] y, int64[2] y_shape) { y = NonZero(x)  y_shape = Shape(y) }");
-  CHECK_THAT(Check(taken, {.fixed_size = true}).status().ToString(), ContainsSubstring("'y_shape'"));
+  const Model taken = Parse(
+      13,
+      "g (bool[n] x) => (int64[1, ?] y, int64[2] y_shape) { y = NonZero(x)  y_shape = Shape(y) }");
+  CHECK_THAT(Check(taken, {.fixed_size = true}).status().ToString(),
+             ContainsSubstring("'y_shape'"));
 }
 
 TEST_CASE("a Resize to the size of a box needs a bound, inside a Loop too", "[fixed-size]") {
@@ -242,23 +252,31 @@ TEST_CASE("a Resize to the size of a box needs a bound, inside a Loop too", "[fi
       on = Identity(go)  side = Gather(sides, i)  sizes = Concat <axis = 0> (units, side)
       large = Resize <mode = "cubic"> (map, , , sizes)  flat = Flatten(large)
       peak = ArgMax <axis = 1, keepdims = 0> (flat) }> })");
-  CHECK(MendCopy(model, {.fixed_size = true}).Declined("give --bound 'large[2]=N' --bound 'large[3]=N'"));
+  CHECK(MendCopy(model, {.fixed_size = true})
+            .Declined("give --bound 'large[2]=N' --bound 'large[3]=N'"));
   const Mended mended = Padded(model, {"large=9"});
-  auto feeds = [&](const Ints& sides) { return RandomFeeds(model, {}, {{"sides", Int64s({2, 2}, sides)}}); };
+  auto feeds = [&](const Ints& sides) {
+    return RandomFeeds(model, {}, {{"sides", Int64s({2, 2}, sides)}});
+  };
   CHECK(Agrees(model, mended.model, feeds({9, 2, 1, 7})));
   CHECK(Run(mended.model, feeds({9, 2, 1, 7})).back().IntAt(0) == 0);
   CHECK(Run(mended.model, feeds({3, 10, 1, 7})).back().IntAt(0) == 1);
 }
 
 TEST_CASE("a window of such a Resize needs none", "[fixed-size]") {
-  const Model model = Parse(13, R"(g (float[1, 1, 4, 4] map, int64[2] side, int64[2] from, int64[2] to) => (float[1, 1, ?, ?] y)
+  const Model model = Parse(
+      13,
+      R"(g (float[1, 1, 4, 4] map, int64[2] side, int64[2] from, int64[2] to) => (float[1, 1, ?, ?] y)
       <int64[2] units = {1, 1}, int64[2] axes = {2, 3}, int64[2] zeros = {0, 0}, int64[2] most = {5, 6}> {
     sizes = Concat <axis = 0> (units, side)  large = Resize <mode = "linear"> (map, , , sizes)
     part = Slice(large, from, to, axes)  y = Slice(part, zeros, most, axes) })");
   const Mended mended = Padded(model);
   for (const Ints& n : {Ints{300, 7, 120, -5, 140, 6}, Ints{2, 9, 0, 3, 9, 1}}) {
     CHECK(Agrees(model, mended.model,
-                 RandomFeeds(model, {}, {{"side", Int64s({2}, {n[0], n[1]})}, {"from", Int64s({2}, {n[2], n[3]})}, {"to", Int64s({2}, {n[4], n[5]})}})));
+                 RandomFeeds(model, {},
+                             {{"side", Int64s({2}, {n[0], n[1]})},
+                              {"from", Int64s({2}, {n[2], n[3]})},
+                              {"to", Int64s({2}, {n[4], n[5]})}})));
   }
 }
 
@@ -275,7 +293,8 @@ TEST_CASE("what cannot be padded stays right, and the report says what to do", "
   CheckSameOutputs(pooled, mended.model, {{{"n", 4}}}, {{"keep", Bools({4}, {1, 0, 1, 1})}});
 }
 
-TEST_CASE("a target without such sizes points to the option, and verify knows the contract", "[fixed-size]") {
+TEST_CASE("a target without such sizes points to the option, and verify knows the contract",
+          "[fixed-size]") {
   const Model model = Parse(13, kSelection);
   CHECK(MendCopy(model, For("tensorrt-rtx")).Declined("use --fixed-size"));
   const Mended mended = Padded(model, {}, "tensorrt-rtx");
@@ -284,7 +303,8 @@ TEST_CASE("a target without such sizes points to the option, and verify knows th
   CHECK(same.verdict == Verdict::kEqual);
   const Model other = Parse(13, absl::StrReplaceAll(kSelection, {{"{200}", "{20}"}}));
   CHECK(Verify(model, Padded(other).model, runner).value().verdict == Verdict::kDifferent);
-  CHECK_THAT(Verify(model, Padded(model, {"y=2"}).model, runner).value().ToText(), ContainsSubstring("exceeds its --bound"));
+  CHECK_THAT(Verify(model, Padded(model, {"y=2"}).model, runner).value().ToText(),
+             ContainsSubstring("exceeds its --bound"));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 """Repairs each case with --float16, and runs it with every 16-bit value really rounded.
 
-Usage: float16.py ONNXMEND FOLDER...
+Usage: check_float16.py ONNXMEND FOLDER...
 
 A case is a folder in ONNX's test layout. Exits with 1 if one that ran no longer does, or if fewer
 than 95% of those outside a folder "detectors" are within 2% of each output's peak.
@@ -98,7 +98,9 @@ def judge(case: Path) -> str:
     if isinstance(error, str) and isinstance(worst_error(case, []), str):
         return "never ran"
     print(f"{case.parent.name}/{case.name}: {error}\n", end="", flush=True)
-    return "broken" if isinstance(error, str) else "detector" if "detectors" in case.parts else "far"
+    return (
+        "broken" if isinstance(error, str) else "detector" if "detectors" in case.parts else "far"
+    )
 
 
 def main() -> int:
