@@ -34,7 +34,6 @@ int64_t PositionOf(const Ints& labels, int64_t label) {
   return found == labels.end() ? -1 : found - labels.begin();
 }
 
-// Whether a value that does not depend on the inputs holds the same for each sample.
 bool Repeats(Value value, const Place& place, int64_t samples, int depth = 0) {
   if (samples == 1 || DimsOf(value)[place.axis] == 1) return true;
   const Node node = value.producer();
@@ -242,6 +241,10 @@ Value LeadingInput(Graph main) {
     }
   }
   return {};
+}
+
+bool RepeatsForEachSample(Value value, const Place& place, int64_t samples) {
+  return Repeats(value, place, samples);
 }
 
 BatchPlaces FindBatchPlaces(Graph main) { return Tracker(main).Run(); }

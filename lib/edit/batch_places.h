@@ -31,6 +31,9 @@ Value LeadingInput(Graph main);
 // The leading input's first size must be a number.
 BatchPlaces FindBatchPlaces(Graph main);
 
+// Whether a value that does not depend on the inputs holds the same for each of these samples.
+bool RepeatsForEachSample(Value value, const Place& place, int64_t samples);
+
 // For a gather whose indices pick within each sample, as in `x[arange(n), i]`: what those of one
 // sample add to those of the sample before.
 std::optional<Ints> StepBetweenSamples(Node node, const BatchPlaces& places);

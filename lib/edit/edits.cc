@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "lib/edit/settings.h"
 #include "lib/ir/words.h"
@@ -94,10 +94,13 @@ class Editor {
     for (const Values* more : {&ends, &exposed}) all.insert(all.end(), more->begin(), more->end());
     const DeclaredTypes types = TypesToDeclare(model_, all, repair_);
 
+    std::vector<std::pair<Value, Declaration>> outputs;
+    for (Value value : Values(all.begin() + std::ssize(starts), all.end()))
+      outputs.emplace_back(value, DeclarationOf(value, types.at(value)));
     if (!ends.empty()) SetOutputs(*graph_.impl(), {});
-    for (Value value : Values(all.begin() + std::ssize(starts), all.end())) {
+    for (const auto& [value, declaration] : outputs) {
       if (value.is_output()) continue;
-      AddGraphOutput(*graph_.impl(), value.impl(), {std::string(value.name()), types.at(value)});
+      AddGraphOutput(*graph_.impl(), value.impl(), declaration);
       Record("'{}' made an output", value.name());
     }
     Values inputs;
@@ -144,29 +147,11 @@ class Editor {
 
   void Fix(const Setting& setting) {
     const auto [name, text] = setting.Sides(Interface(false));
-    PinShapes(name);
     const Value input = InputNamed(name);
     const Tensor tensor = ParseValue(setting, text, input.declared_type());
     input.ReplaceAllUsesWith(Value(AddInitializer(*graph_.impl(), tensor, name)));
     DropInput(input);
     Record("input '{}' fixed at {}", name, text);
-  }
-
-  // The shape of an input that is to be filled.
-  void PinShapes(const std::string& name) {
-    for (const std::string& shape : rest_.input_shapes) {
-      if (!shape.starts_with(name + "=")) continue;
-      DeclaredType type = InputNamed(name).declared_type();
-      const Tensor sizes = ParseValue(
-          {"--input-shape", shape},
-          fmt::format(
-              "[{}]",
-              fmt::join(Pieces(std::string_view(shape).substr(name.size() + 1), "xX"), ",")),
-          {ValueKind::kTensor, false, DType::kInt64});
-      const Ints numbers = sizes.ints();
-      type.shape.emplace(numbers.begin(), numbers.end());
-      InputNamed(name).Declare(std::move(type));
-    }
   }
 
   Value AddCast(Value value, DType dtype, NodeImpl& before) {
@@ -239,6 +224,7 @@ class Editor {
       const Setting setting = {"--rename", text};
       const auto [old, now] = setting.Sides(old_names);
       if (now.empty()) setting.Fail("the new name is missing");
+      if (now.find('=') != std::string::npos) setting.Fail("give --rename once for each name");
       if (renames.try_emplace(old, now).first->second != now) setting.Fail("it is given two names");
     }
     auto renamed = [&](const std::string& name) {
@@ -256,6 +242,10 @@ class Editor {
     for (std::string& shape : rest_.input_shapes) {
       const std::string name = shape.substr(0, shape.rfind('='));
       if (!InputNamed(name)) shape.replace(0, name.size(), renamed(name));
+    }
+    for (std::string& bound : rest_.bounds) {
+      const std::string name = bound.substr(0, bound.find_first_of("[="));
+      bound.replace(0, name.size(), renamed(name));
     }
   }
 

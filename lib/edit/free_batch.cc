@@ -19,6 +19,8 @@ struct Job {
   std::optional<Place> to;
   Shape result;
   Ints beside;
+  // The axes of size 1 of its first input.
+  Ints ones;
   std::optional<Ints> step;
   bool has_own_indices = false;
 };
@@ -34,6 +36,9 @@ class Rewriter {
  public:
   Rewriter(PassContext& context, const BatchPlaces& places)
       : context_(context), main_(context.model().graph()), places_(places) {
+    for (Value output : main_.outputs())
+      output_places_.push_back(places.of.contains(output) ? std::optional(places.of.at(output))
+                                                          : std::nullopt);
     for (Node node : main_.nodes()) {
       const Values inputs = node.inputs();
       const auto first =
@@ -41,6 +46,9 @@ class Rewriter {
       if (first == inputs.end()) continue;
       const Place from = places.of.at(*first);
       Job& job = jobs_[node] = {from, DimsOf(*first)[from.axis]};
+      for (int64_t axis = 0; axis < RankOf(*first); ++axis) {
+        if (DimsOf(*first)[axis] == 1) job.ones.push_back(axis);
+      }
       job.beside = AxesBesideBatch(node, places);
       job.step = StepBetweenSamples(node, places);
       job.has_own_indices = places.of.contains(node.input(1));
@@ -70,6 +78,7 @@ class Rewriter {
         context_.Apply({{{}, "constant that held the batch size rewritten", rewrite}});
     if (!changed.ok() || !refusal.ok()) return refusal.ok() ? changed.status() : refusal;
 
+    SpreadOutputs();
     Declare();
     Patch patch(*main_.impl()->first, context_.options());
     if (batch_.use_count() > 0) batch_.ReplaceAllUsesWith(Builder(patch).SizeOf(leader, 0));
@@ -80,27 +89,43 @@ class Rewriter {
   }
 
  private:
+  // What was made to the batch's size, as by `zeros_like`, no longer depends on the inputs.
+  void SpreadOutputs() {
+    Patch patch(*main_.impl()->end, context_.options());
+    Builder b(patch);
+    const Values outputs = main_.outputs();
+    for (int i = 0; i < std::ssize(outputs); ++i) {
+      if (output_places_[i]) continue;
+      const Value output = outputs[i];
+      if (output.rank() > 1 && DimsOf(output)[0] == places_.size &&
+          RepeatsForEachSample(output, {}, places_.size)) {
+        main_.SetOutput(i, Spread(b, output, 0, {{}, places_.size}));
+        output_places_[i] = Place();
+      } else {
+        context_.Record(
+            fmt::format("output '{}' left as it is, even if it holds the old batch size",
+                        main_.output_name(i)));
+      }
+    }
+  }
+
   void Declare() const {
     const std::string& name = *context_.options().free_batch;
-    auto freed = [&](DeclaredType type, Value value) {
-      const auto place = places_.of.find(value);
-      if (place == places_.of.end() || !type.shape || std::ssize(*type.shape) <= place->second.axis)
-        return type;
-      DeclaredType::Size& size = (*type.shape)[place->second.axis];
+    auto freed = [&](DeclaredType type, const std::optional<Place>& place) {
+      if (!place || !type.shape || std::ssize(*type.shape) <= place->axis) return type;
+      DeclaredType::Size& size = (*type.shape)[place->axis];
       size = size == DeclaredType::Size(places_.size) ? DeclaredType::Size(name)
                                                       : DeclaredType::Size();
       return type;
     };
     for (Value input : main_.inputs()) {
       if (!places_.of.contains(input)) continue;
-      input.Declare(freed(input.declared_type(), input));
+      input.Declare(freed(input.declared_type(), places_.of.at(input)));
       context_.Record(
           fmt::format("axis {} of '{}' made '{}'", places_.of.at(input).axis, input.name(), name));
     }
-    for (int i = 0; Value output : main_.outputs()) {
-      main_.DeclareOutput(i, freed(main_.output_type(i), output));
-      ++i;
-    }
+    for (int i = 0; i < std::ssize(output_places_); ++i)
+      main_.DeclareOutput(i, freed(main_.output_type(i), output_places_[i]));
     main_.impl()->value_info.clear();
     for (Node node : main_.nodes()) {
       for (ValueImpl* output : node.impl()->outputs) {
@@ -175,6 +200,9 @@ class Rewriter {
     if (node.Is("Shape"))
       return b.Slice(OldShape(b, node.input(0), job), 0, node.GetInt("start", 0),
                      node.GetInt("end", INT32_MAX));
+    // Without axes it would drop a batch of 1 too.
+    if (node.Is("Squeeze") && node.GetIntsOrInput("axes", 1) == Ints())
+      return b.Squeeze(node.input(0), job.ones);
     std::vector<std::pair<int, Value>> inputs;
     if (node.Is("Flatten")) {
       const int64_t axis = node.GetInt("axis", 1);
@@ -208,6 +236,7 @@ class Rewriter {
   Graph main_;
   const BatchPlaces& places_;
   absl::flat_hash_map<Node, Job> jobs_;
+  std::vector<std::optional<Place>> output_places_;
   Value batch_;
 };
 
@@ -238,6 +267,15 @@ Pass FreeBatch() {
 absl::Status CheckBatchIsFixed(const Model& model, const Options& options) {
   if (options.free_batch && options.free_batch->empty())
     return absl::InvalidArgumentError("--free-batch: the name of the size is empty");
+  for (Value input : options.free_batch ? model.graph().inputs() : Values()) {
+    const auto& shape = input.declared_type().shape;
+    if (!shape || shape->empty() ||
+        std::count(shape->begin() + 1, shape->end(), DeclaredType::Size(*options.free_batch)) == 0)
+      continue;
+    return absl::InvalidArgumentError(fmt::format(
+        "--free-batch: '{}' has another size named '{}'; choose a name with --free-batch=NAME",
+        input.name(), *options.free_batch));
+  }
   if (!options.free_batch || edit::HasFixedBatch(model)) return absl::OkStatus();
   const std::string name(edit::LeadingInput(model.graph()).name());
   auto pins_it = [&](const std::string& shape) {

@@ -2,7 +2,6 @@
 
 #include <absl/container/flat_hash_set.h>
 
-#include "lib/ir/storage.h"
 #include "onnxmend/analysis.h"
 
 namespace onnxmend {
@@ -37,14 +36,21 @@ class SizeNamer {
   int count_ = 0;
 };
 
-DeclaredType AsInFile(Value value) {
+Declaration AsInFile(Value value) {
   const Values outputs = value.is_output() ? value.graph().outputs() : Values();
   const auto found = std::ranges::find(outputs, value);
-  if (found == outputs.end()) return value.declared_type();
-  return value.graph().output_type(static_cast<int>(found - outputs.begin()));
+  if (found != outputs.end()) return *value.graph().impl()->outputs.at(found - outputs.begin());
+  return value.impl()->declaration ? *value.impl()->declaration : Declaration();
 }
 
 }  // namespace
+
+Declaration DeclarationOf(Value value, const DeclaredType& type) {
+  Declaration declaration =
+      type.dtype == DType::kUnknown ? AsInFile(value) : Declaration{.type = type};
+  declaration.name = value.name();
+  return declaration;
+}
 
 bool IsComplete(const DeclaredType& type) {
   return type.dtype != DType::kUnknown && (type.shape || type.kind == ValueKind::kSequence);
@@ -79,7 +85,8 @@ DeclaredTypes TypesToDeclare(const Model& model, const Values& values, const Rep
       types[exposed[i - first]] = namer.Named(results[i].facts());
   }
   for (Value value : obscure) {
-    if (!IsComplete(types[value]) && IsComplete(AsInFile(value))) types[value] = AsInFile(value);
+    if (!IsComplete(types[value]) && IsComplete(AsInFile(value).type))
+      types[value] = AsInFile(value).type;
   }
   return types;
 }

@@ -62,6 +62,7 @@ CommandResult RunCommand(const std::vector<std::string>& words, double seconds) 
     _exit(write(report[1], &errno, sizeof(errno)) < 0 ? 1 : 0);
   }
   if (id < 0) throw std::system_error(errno, std::generic_category(), "cannot start a process");
+  const TemporaryProcessGroup group(id);
   close(report[1]);
   int error = 0;
   const bool has_started = read(report[0], &error, sizeof(error)) <= 0;

@@ -19,6 +19,7 @@ namespace fs = std::filesystem;
 struct Temporaries {
   std::recursive_mutex mutex;
   std::set<fs::path> paths;
+  std::set<int> groups;
 };
 
 Temporaries& AllTemporaries() {
@@ -35,6 +36,7 @@ void AwaitInterruption(sigset_t signals) {
   int number = 0;
   sigwait(&signals, &number);
   const auto hold = HoldOffInterruptions();
+  for (const int group : AllTemporaries().groups) kill(-group, SIGKILL);
   for (const fs::path& path : AllTemporaries().paths) RemoveQuietly(path);
   std::signal(number, SIG_DFL);
   pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
@@ -68,6 +70,16 @@ TemporaryFolder::TemporaryFolder()
   const auto hold = HoldOffInterruptions();
   if (mkdir(path().c_str(), S_IRWXU) != 0)
     throw std::system_error(errno, std::generic_category(), "cannot make " + path().string());
+}
+
+TemporaryProcessGroup::TemporaryProcessGroup(int id) : id_(id) {
+  const auto hold = HoldOffInterruptions();
+  AllTemporaries().groups.insert(id_);
+}
+
+TemporaryProcessGroup::~TemporaryProcessGroup() {
+  const auto hold = HoldOffInterruptions();
+  AllTemporaries().groups.erase(id_);
 }
 
 std::unique_lock<std::recursive_mutex> HoldOffInterruptions() {

@@ -31,6 +31,18 @@ class TemporaryFolder : public TemporaryPath {
   TemporaryFolder();
 };
 
+// While this lives, an interruption kills the processes of that group.
+class TemporaryProcessGroup {
+ public:
+  explicit TemporaryProcessGroup(int id);
+  TemporaryProcessGroup(const TemporaryProcessGroup&) = delete;
+  TemporaryProcessGroup& operator=(const TemporaryProcessGroup&) = delete;
+  ~TemporaryProcessGroup();
+
+ private:
+  int id_;
+};
+
 // An interruption waits until the result is destroyed.
 std::unique_lock<std::recursive_mutex> HoldOffInterruptions();
 

@@ -75,6 +75,21 @@ Options WithBoundsByValue(const Model& model, Options options) {
   return options;
 }
 
+// An input that an edit takes away must first have passed its sizes on.
+absl::Status PinBeforeEdits(Model& model, const Options& options, const Registry& registry) {
+  const Pass* pin = registry.FindPass("pin-inputs");
+  if (!pin || (options.from_values.empty() && options.input_values.empty()))
+    return absl::OkStatus();
+  Options pinning;
+  for (Value input : model.graph().inputs()) {
+    auto names_it = [&](const std::string& shape) {
+      return shape.starts_with(std::string(input.name()) + "=");
+    };
+    std::ranges::copy_if(options.input_shapes, std::back_inserter(pinning.input_shapes), names_it);
+  }
+  return PassRun(model, pinning, registry, {}).Run(*pin).status();
+}
+
 absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const Registry& registry,
                                     Traces& left) {
   absl::StatusOr<std::vector<std::string>> assumptions = ListAssumptions(options, registry);
@@ -165,6 +180,7 @@ absl::StatusOr<Options> Edit(Model& model, const Options& options, const Registr
   std::vector<Change> unused;
   try {
     PrepareInference(model, options, registry);
+    if (absl::Status pinned = PinBeforeEdits(model, options, registry); !pinned.ok()) return pinned;
     return ApplyEdits(model, options, lower, changes ? *changes : unused);
   } catch (const std::invalid_argument& fault) {
     return absl::InvalidArgumentError(fault.what());

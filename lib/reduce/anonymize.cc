@@ -1,5 +1,6 @@
 // Keeps what a runtime looks at: operators, attributes, types, sizes and small integer settings.
 #include <random>
+#include <set>
 
 #include "lib/ir/storage.h"
 #include "lib/reduce/cutter.h"
@@ -57,6 +58,10 @@ class Anonymizer {
     }
   }
 
+  bool Uses(const std::string& domain) const {
+    return IsDefaultDomain(domain) || domains_.contains(domain);
+  }
+
  private:
   static bool IsScales(Value value) {
     return std::ranges::any_of(value.uses(), [](Use use) {
@@ -80,17 +85,14 @@ class Anonymizer {
     node.name = fmt::format("n{}", count_++);
     node.origin = std::make_shared<Origin>();
     node.doc_string.clear();
+    if (Node(&node).Is("Constant")) node.attributes = {{"value", *Node(&node).output().constant()}};
+    domains_.emplace(Node(&node).domain());
     for (Attribute& attribute : node.attributes) {
       Attribute::Data data = attribute.data();
       if (const auto* subgraph = attribute.get<Graph>()) Visit(*subgraph->impl());
       if (const auto* tensor = attribute.get<Tensor>())
         data = Scrambled(*tensor, IsScales(Node(&node).output()), engine_);
-      if (auto* list = std::get_if<std::vector<float>>(&data);
-          list && std::ssize(*list) > kLongestSetting)
-        std::ranges::generate(*list,
-                              [&] { return std::uniform_real_distribution<float>()(engine_); });
-      if (!attribute.get<Attribute::Opaque>())
-        attribute = Attribute(attribute.name(), std::move(data));
+      attribute = Attribute(attribute.name(), std::move(data));
     }
     for (ValueImpl* output : node.outputs) {
       if (output) Rename(*output);
@@ -99,15 +101,38 @@ class Anonymizer {
 
   std::mt19937 engine_{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
   std::map<std::string, std::string> sizes_;
+  std::set<std::string> domains_;
   int count_ = 0;
 };
 
 }  // namespace
 
+std::optional<std::string> FindSecret(const Model& model) {
+  if (model.has_functions()) return "local functions; inline them first, as onnx.inliner does";
+  for (Node node : model.graph().AllNodes()) {
+    auto is_data = [&](const Attribute& attribute) {
+      const auto* reals = attribute.get<std::vector<float>>();
+      return attribute.get<Attribute::Opaque>() || (reals && std::ssize(*reals) > kLongestSetting);
+    };
+    const bool holds_data = node.Is("Constant")
+                                ? !node.output().constant()
+                                : node.domain() == "ai.onnx.ml" || node.Is("TfIdfVectorizer") ||
+                                      node.Is("StringNormalizer") || node.Is("RegexFullMatch") ||
+                                      std::ranges::any_of(node.attributes(), is_data);
+    if (holds_data)
+      return fmt::format("the attributes of a {}, which are its data; cut it off first",
+                         node.op_type());
+  }
+  return std::nullopt;
+}
+
 Model Anonymized(const Model& model, std::map<std::string, Tensor>* inputs) {
   Model copy = model.Clone();
   copy.impl().encoded.clear();
-  Anonymizer().Visit(*copy.impl().graph);
+  Anonymizer anonymizer;
+  anonymizer.Visit(*copy.impl().graph);
+  std::erase_if(copy.impl().imports,
+                [&](const OpsetImport& import) { return !anonymizer.Uses(import.domain); });
   std::map<std::string, Tensor> renamed;
   const Values before = model.graph().inputs();
   for (size_t i = 0; inputs && i < before.size(); ++i) {

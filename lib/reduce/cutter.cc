@@ -59,9 +59,10 @@ std::vector<Node> Operations(Graph graph) {
   return nodes;
 }
 
-Values AllInputs(Node node) {
+Values AllInputs(Node node, const Selection& selection) {
   Values inputs = node.inputs();
-  std::ranges::copy(CapturedValues(node), std::back_inserter(inputs));
+  if (!selection.hollow.contains(node))
+    std::ranges::copy(CapturedValues(node), std::back_inserter(inputs));
   std::erase(inputs, Value());
   return inputs;
 }
@@ -71,11 +72,20 @@ Cutter::Cutter(const Model& model) : model_(model) {
   for (Node node : model.graph().AllNodes()) {
     order_.emplace(node, order_.size());
     std::ranges::copy(node.outputs(), std::back_inserter(values));
+    auto is_sparse = [](Value v) {
+      return v && !v.producer() && !v.is_input() && !v.initializer();
+    };
+    if (std::ranges::any_of(node.inputs(), is_sparse))
+      throw std::invalid_argument(
+          "a model with sparse initializers cannot be reduced; store them dense");
     for (Graph subgraph : node.subgraphs())
       std::ranges::copy(subgraph.inputs(), std::back_inserter(values));
   }
   std::erase(values, Value());
-  types_ = TypesToDeclare(model, values, [](Model& copy) { return Mend(copy).status(); });
+  // Only the types matter, and those are the same whichever library a node is from.
+  const Options guessing = {.assume = {"declared-shapes", "maskrcnn-benchmark"}};
+  types_ =
+      TypesToDeclare(model, values, [&](Model& copy) { return Mend(copy, guessing).status(); });
   for (Value input : model.graph().inputs()) types_[input] = input.declared_type();
 }
 
@@ -85,6 +95,43 @@ bool Cutter::CanBypass(Node node) const {
   return node.num_outputs() == 1 && node.output() && types_.contains(node.input(0)) &&
          IsComplete(types_.at(node.output())) &&
          types_.at(node.input(0)) == types_.at(node.output());
+}
+
+bool Cutter::CanHollow(Node node) const {
+  return (node.Is("If") || node.Is("Loop")) &&
+         std::ranges::all_of(node.outputs(), [&](Value output) {
+           return output && IsComplete(types_.at(output)) &&
+                  types_.at(output).kind == ValueKind::kTensor;
+         });
+}
+
+// A body hands its states on as they are, and every other result is a constant of zeros.
+void Cutter::Hollow(Node original, Node copy) const {
+  for (const Attribute& attribute : original.attributes()) {
+    const Graph* old = attribute.get<Graph>();
+    if (!old) continue;
+    GraphImpl& graph = *NewGraph(*copy.graph().impl()->model, 1);
+    for (Value input : old->inputs()) {
+      ValueImpl* twin = graph.inputs.emplace_back(NewValue(graph, input.impl()->name));
+      twin->is_input = true;
+      twin->declaration =
+          NewDeclaration(*graph.model, {.type = input.declared_type(), .value = twin});
+      if (graph.inputs.size() > 1) AddGraphOutput(graph, twin, {.type = input.declared_type()});
+    }
+    const int states = std::max(original.Is("Loop") ? original.num_inputs() - 2 : 0, 0);
+    for (int i = states; i < original.num_outputs(); ++i) {
+      DeclaredType type = types_.at(original.output(i));
+      if (original.Is("Loop") && !type.shape->empty()) type.shape->erase(type.shape->begin());
+      Ints shape;
+      for (const DeclaredType::Size& size : *type.shape)
+        shape.push_back(std::holds_alternative<int64_t>(size) ? std::get<int64_t>(size) : 1);
+      type.shape.reset();
+      AddGraphOutput(graph, AddInitializer(graph, Tensor::FromInts(type.dtype, shape, {0})),
+                     {.type = type});
+    }
+    copy.impl()->attributes.emplace_back(attribute.name(), Graph(&graph));
+  }
+  AdoptSubgraphs(*copy.impl());
 }
 
 Selection Cutter::Completed(Selection selection) const {
@@ -97,7 +144,7 @@ Selection Cutter::Completed(Selection selection) const {
   };
   for (size_t i = 0; i < nodes.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
     const Node node = nodes[i];
-    for (Value input : AllInputs(node)) {
+    for (Value input : AllInputs(node, selection)) {
       if (!IsKnown(input)) add(input.producer());
     }
     for (Value output : node.outputs()) {
@@ -132,19 +179,25 @@ Model Cutter::Cut(const Selection& selection) const {
     DeclaredType type =
         content ? DeclaredType{ValueKind::kTensor, false, content->dtype()} : types_.at(value);
     if (content) type.shape.emplace(content->shape().begin(), content->shape().end());
-    input->declaration =
-        NewDeclaration(part.impl(), {.type = Shrunk(type, selection), .value = input});
+    input->declaration = NewDeclaration(part.impl(), DeclarationOf(value, Shrunk(type, selection)));
+    input->declaration->value = input;
     return input;
   };
   bool calls = false;
   for (Node node : selection.nodes) {
-    for (Value input : AllInputs(node)) {
+    for (Value input : AllInputs(node, selection)) {
       Value source = input;
       while (selection.bypassed.contains(source.producer())) source = source.producer().input(0);
       if (!is_there(source)) cloner.Map(source.impl(), supply(source));
       cloner.Map(input.impl(), cloner.Lookup(source.impl()));
     }
-    cloner.CloneNode(*node.impl(), *graph.end);
+    if (selection.hollow.contains(node)) {
+      NodeImpl bare = *node.impl();
+      bare.attributes.clear();
+      Hollow(node, Node(cloner.CloneNode(bare, *graph.end)));
+    } else {
+      cloner.CloneNode(*node.impl(), *graph.end);
+    }
     calls |= node.callee() || !node.subgraphs().empty();
   }
   if (!calls) {
@@ -164,7 +217,8 @@ Model Cutter::Cut(const Selection& selection) const {
       const DeclaredType inferred = Describe(copy.facts());
       AddGraphOutput(
           graph, copy.impl(),
-          {.type = IsComplete(inferred) ? inferred : Shrunk(types_.at(output), selection)});
+          DeclarationOf(output,
+                        IsComplete(inferred) ? inferred : Shrunk(types_.at(output), selection)));
     }
   }
   AssignNames(part);

@@ -55,7 +55,7 @@ class Search {
       ShortenStart();
       DropChunks();
       Bypass();
-    } while (Enter());
+    } while (Enter() || Hollow());
     // What is no node, such as unused weights, still has to go.
     if (!has_cut_) Try(best_, false);
     ShrinkWeights();
@@ -67,8 +67,9 @@ class Search {
  private:
   bool Try(const Selection& wanted, bool must_lose_nodes = true) {
     const Selection selection = cutter_.Completed(wanted);
-    const size_t key = absl::HashOf(selection.nodes, selection.bypassed.size(),
-                                    selection.has_weights_as_inputs, selection.sizes);
+    const size_t key =
+        absl::HashOf(selection.nodes, selection.bypassed.size(), selection.hollow.size(),
+                     selection.has_weights_as_inputs, selection.sizes);
     if (selection.nodes.empty() || (must_lose_nodes && selection.nodes == best_.nodes) ||
         !tried_.insert(key).second)
       return false;
@@ -105,7 +106,8 @@ class Search {
       const std::vector<Node> start(order.begin(), order.begin() + static_cast<int64_t>(middle));
       // Completing it may give what is known to fail already.
       const bool fails =
-          cutter_.Completed({start, best_.bypassed}).nodes == best_.nodes || TryNodes(start);
+          cutter_.Completed({start, best_.bypassed, best_.hollow}).nodes == best_.nodes ||
+          TryNodes(start);
       (fails ? failing : passing) = middle;
     }
     return failing;
@@ -121,7 +123,7 @@ class Search {
     if (left.erase(last_) == 0) return;
     std::vector<Node> order = {last_};
     for (size_t i = 0; i < order.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows
-      for (Value input : AllInputs(order[i])) {
+      for (Value input : AllInputs(order[i], best_)) {
         if (left.erase(input.producer()) > 0) order.push_back(input.producer());
       }
     }
@@ -162,7 +164,8 @@ class Search {
   // Puts the nodes of a subgraph in place of their holder.
   bool Enter() {
     for (Node holder : std::vector<Node>(best_.nodes)) {
-      for (Graph subgraph : holder.subgraphs()) {
+      for (Graph subgraph :
+           best_.hollow.contains(holder) ? std::vector<Graph>() : holder.subgraphs()) {
         std::vector<Node> nodes = best_.nodes;
         std::erase(nodes, holder);
         std::ranges::copy(Operations(subgraph), std::back_inserter(nodes));
@@ -170,6 +173,15 @@ class Search {
       }
     }
     return false;
+  }
+
+  // For a failure that needs an If or a Loop, but nothing that it holds.
+  bool Hollow() {
+    Selection selection = best_;
+    for (Node node : best_.nodes) {
+      if (cutter_.CanHollow(node)) selection.hollow.insert(node);
+    }
+    return selection.hollow.size() > best_.hollow.size() && Try(selection, false);
   }
 
   std::set<int64_t, std::greater<>> LargeSizes() const {
@@ -253,10 +265,8 @@ std::string Abridged(const std::string& text) {
 }
 
 absl::StatusOr<Reduction> Run(const Model& model, const ReduceOptions& options) {
-  if (options.anonymize && model.has_functions()) {
-    return absl::InvalidArgumentError(
-        "--anonymize cannot reach into local functions; inline them first, as onnx.inliner does");
-  }
+  if (const auto secret = options.anonymize ? FindSecret(model) : std::nullopt)
+    return absl::InvalidArgumentError("--anonymize cannot hide " + *secret);
   Tester tester(model, options);
   if (!tester.wanted()) {
     return absl::FailedPreconditionError(

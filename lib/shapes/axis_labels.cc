@@ -38,6 +38,14 @@ struct Labeller {
     labels.broadcasts = true;
     if (node.input(input)) Pass(input, 0, ResultRank() - Rank(input), Rank(input) - spared);
   }
+  // For an operand that is stretched to the others, but they not to it. It shares their labels
+  // where it is not 1.
+  void Align(int input) {
+    for (int64_t axis = 0; node.input(input) && axis < Rank(input); ++axis) {
+      if (node.input(input).shape()->at(axis) != 1)
+        labels.inputs[input][axis] = labels.outputs[0].at(ResultRank() - Rank(input) + axis);
+    }
+  }
   void PassAllBut(const Ints& axes, int inputs = 1, bool drops = false) {
     for (int64_t axis = 0, to = 0; axis < Rank(); ++axis) {
       const bool is_mixed =
@@ -133,9 +141,18 @@ void Tile(Labeller& l) {
 }
 
 void Resize(Labeller& l) {
-  l.PassAllBut(Touched(l, {}, [&](size_t i) {
+  Ints touched = Touched(l, {}, [&](size_t i) {
     return l.node.input(0).shape()->at(i) == l.node.output().shape()->at(i);
-  }));
+  });
+  // A scale of 1.5 leaves a size of 1 as it is, but no other.
+  const Value scales = l.node.input(l.node.opset() < 11 ? 1 : 2);
+  if (scales && !l.node.input(3)) {
+    const std::vector<double> factors = scales.constant().value().floats();
+    std::ranges::copy(
+        Touched(l, l.node.GetInts("axes"), [&](size_t i) { return factors.at(i) == 1; }),
+        std::back_inserter(touched));
+  }
+  l.PassAllBut(touched);
 }
 
 void Gather(Labeller& l) {
@@ -170,7 +187,18 @@ void MatMul(Labeller& l) {
 void Gemm(Labeller& l) {
   l.Pass(0, l.node.GetInt("transA", 0) != 0 ? 1 : 0, 0);
   l.Pass(1, l.node.GetInt("transB", 0) != 0 ? 0 : 1, 1);
-  l.Broadcast(2);
+  l.Align(2);
+}
+
+void Normalization(Labeller& l) {
+  l.Pass(0, 0, 0, l.Axis(-1));
+  for (const int input : {1, 2}) l.Align(input);
+}
+
+void Quantization(Labeller& l) {
+  if (l.node.GetInt("block_size", 0) > 0) return;
+  const bool has_one_scale = Product(l.node.input(1).shape().value()) == 1;
+  l.PassAllBut(has_one_scale ? Ints() : Ints{l.Axis(1)});
 }
 
 void Einsum(Labeller& l) {
@@ -229,9 +257,10 @@ const std::map<std::string_view, Rule>& Rules() {
     auto add = [&](std::string_view op_types, Rule rule) {
       for (const std::string_view name : Pieces(op_types, " ")) (*all)[name] = rule;
     };
-    add("Mean PRelu", Elementwise);
-    add("CastLike DequantizeLinear Dropout Expand QuantizeLinear Shrink",
-        [](Labeller& l) { l.Broadcast(0); });
+    add("Mean", Elementwise);
+    add("PRelu", [](Labeller& l) { l.PassAllBut({}), l.Align(1); });
+    add("DequantizeLinear QuantizeLinear", Quantization);
+    add("CastLike Dropout Expand Shrink", [](Labeller& l) { l.Broadcast(0); });
     add("Hardmax LogSoftmax Softmax", Softmax);
     add("ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
         "ReduceMin ReduceProd ReduceSum ReduceSumSquare",
@@ -241,7 +270,7 @@ const std::map<std::string_view, Rule>& Rules() {
     add("Split", [](Labeller& l) { l.PassAllBut({l.Axis(0)}); });
     add("Concat GatherElements ScatterElements",
         [](Labeller& l) { l.PassAllBut({l.Axis(0)}, l.node.num_inputs()); });
-    add("LayerNormalization RMSNormalization", [](Labeller& l) { l.Pass(0, 0, 0, l.Axis(-1)); });
+    add("LayerNormalization RMSNormalization", Normalization);
     add("Trilu", [](Labeller& l) { l.Pass(0, 0, 0, l.Rank() - 2); });
     add("AveragePool Conv ConvInteger ConvTranspose DFT DepthToSpace GlobalAveragePool "
         "GlobalLpPool GlobalMaxPool GroupNormalization InstanceNormalization LRN LpPool "

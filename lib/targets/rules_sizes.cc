@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
@@ -20,6 +21,11 @@ constexpr const char* kShapeOperators =
     "Relu Reshape Round Shape Sign Size Slice Split Sqrt Squeeze Sub Sum Tile Transpose Unsqueeze "
     "Where Xor NonMaxSuppression NonZero";
 
+bool MayComputeShape(Node node) {
+  static const std::set<std::string, std::less<>> kAllowed = absl::StrSplit(kShapeOperators, ' ');
+  return kAllowed.contains(node.op_type());
+}
+
 Detail ComputesShape(Node node, const RuleContext& context) {
   return DetailIf(context.decides_size(node.output()), "its result decides a size");
 }
@@ -31,7 +37,6 @@ Detail SizesOfDynamicLength(Node node) {
 
 // Speaks only where a size of static shape is drawn from other values, and not all the way back.
 Detail MayNotComputeShape(Node node, const RuleContext& context) {
-  static const std::set<std::string, std::less<>> kAllowed = absl::StrSplit(kShapeOperators, ' ');
   const Value result = node.output();
   const bool has_own_rule = node.op_type().starts_with("Scatter") || node.Is("OneHot");
   if (!node.schema() || !context.decides_size(result) || !result.static_shape() ||
@@ -39,7 +44,7 @@ Detail MayNotComputeShape(Node node, const RuleContext& context) {
     return std::nullopt;
   }
   const bool is_float_mean = node.Is("ReduceMean") && IsFloat(result.dtype());
-  if (!kAllowed.contains(node.op_type()) && !is_float_mean) return "its result decides a size";
+  if (!MayComputeShape(node) && !is_float_mean) return "its result decides a size";
   if (IsFloat(result.dtype()) && BitWidth(result.dtype()) == 16)
     return fmt::format("it computes a size in {}", Name(result.dtype()));
   for (Value input : node.inputs()) {
@@ -76,27 +81,34 @@ Detail SelectsInMatrix(Node where, const RuleContext& context) {
                   "it selects among sizes along more than one axis");
 }
 
-// Past a layer or a CumSum, a runtime no longer takes the value for a list of sizes.
-bool LeadsToSize(Use use, bool is_short, const RuleContext& context, int& budget) {
-  const Node node = use.node;
-  const Schema* schema = node.schema();
-  if (schema && std::ranges::count(schema->definition->size_inputs, use.index) > 0) return true;
-  const bool passes_on = HasTrait(node, OpTrait::kElementwise) || HasTrait(node, OpTrait::kView) ||
-                         node.Is("Gather") || node.Is("Concat") || node.Is("Slice") ||
-                         (is_short && node.op_type().starts_with("Reduce"));
-  return passes_on && --budget > 0 && context.decides_size(node.output()) &&
-         std::ranges::any_of(node.output().uses(), [&](Use next) {
-           return LeadsToSize(next, is_short, context, budget);
-         });
+// Past a layer or a CumSum, a runtime no longer takes the value for a list of sizes. Nor does it
+// past a reduction of a value that is too long to be one.
+bool LeadsToSize(Use start, const RuleContext& context) {
+  const bool is_short = start.node.input(start.index).static_shape().has_value();
+  absl::flat_hash_set<Node> seen;
+  for (std::vector<Use> pending = {start}; !pending.empty();) {
+    const auto [node, index] = pending.back();
+    pending.pop_back();
+    if (node.schema() && std::ranges::count(node.schema()->definition->size_inputs, index) > 0)
+      return true;
+    const bool passes_on = (MayComputeShape(node) || HasTrait(node, OpTrait::kElementwise)) &&
+                           !node.Is("Shape") && !node.Is("Size") &&
+                           !node.op_type().starts_with("Non") &&
+                           (is_short || !node.op_type().starts_with("Reduce"));
+    if (!passes_on || !seen.insert(node).second) continue;
+    for (Value output : node.outputs()) {
+      if (context.decides_size(output))
+        std::ranges::copy(output.uses(), std::back_inserter(pending));
+    }
+  }
+  return false;
 }
 
 Detail FloatSizeInput(Node node, const RuleContext& context) {
   for (int i = 0; i < node.num_inputs(); ++i) {
     const Value input = node.input(i);
-    int budget = 256;
     if (input.is_input() && !input.graph().parent() && IsFloat(input.dtype()) &&
-        !input.initializer() && input.rank() <= 1 &&
-        LeadsToSize({node, i}, input.static_shape().has_value(), context, budget))
+        !input.initializer() && input.rank() <= 1 && LeadsToSize({node, i}, context))
       return fmt::format("the input '{}' decides a size", input.name());
   }
   return std::nullopt;

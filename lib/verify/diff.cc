@@ -6,6 +6,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/strings/escaping.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
@@ -27,7 +28,11 @@ constexpr int64_t kSmallestWeight = 9;
 using Table = std::vector<std::pair<std::string, std::string>>;
 using Sentences = std::vector<std::string>;
 
-std::string Spelt(const DeclaredType& type) {
+std::string Spelt(const Declaration& declaration) {
+  const DeclaredType& type = declaration.type;
+  // The IR does not model maps and the like.
+  if (type.dtype == DType::kUnknown && declaration.encoded_type)
+    return fmt::format("type {}", absl::BytesToHexString(std::string(*declaration.encoded_type)));
   Sentences sizes;
   for (const auto& size : type.shape.value_or(std::vector<DeclaredType::Size>())) {
     const auto* number = std::get_if<int64_t>(&size);
@@ -53,12 +58,13 @@ void CompareTables(const Table& a, const Table& b, std::string_view lacking, Sen
 Table InterfaceOf(Graph graph) {
   Table table;
   for (Value input : graph.inputs()) {
-    if (!input.initializer())
-      table.emplace_back(fmt::format("input '{}'", input.name()), Spelt(input.declared_type()));
+    if (!IsWeight(*input.impl()) && input.impl()->declaration)
+      table.emplace_back(fmt::format("input '{}'", input.name()),
+                         Spelt(*input.impl()->declaration));
   }
   for (int i = 0; i < std::ssize(graph.impl()->outputs); ++i)
     table.emplace_back(fmt::format("output '{}'", graph.output_name(i)),
-                       Spelt(graph.output_type(i)));
+                       Spelt(*graph.impl()->outputs[i]));
   return table;
 }
 

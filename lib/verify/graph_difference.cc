@@ -2,6 +2,7 @@
 #include "lib/verify/graph_difference.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <absl/container/flat_hash_map.h>
 #include <fmt/format.h>
@@ -18,8 +19,21 @@ using Difference = std::optional<std::string>;
 // An attribute that is left out has its default.
 const Attribute::Data* Setting(Node node, const std::string& name) {
   if (const Attribute* attribute = node.FindAttribute(name)) return &attribute->data();
+  if (const Function* callee = FindFunction(*node.impl())) {
+    const auto found = std::ranges::find(callee->defaults, name, &Attribute::name);
+    return found == callee->defaults.end() ? nullptr : &found->data();
+  }
   const Schema::AttributeSpec* spec = node.schema() ? node.schema()->FindAttribute(name) : nullptr;
   return spec && spec->default_value ? &*spec->default_value : nullptr;
+}
+
+// NaN is NaN here.
+bool AreSame(const Attribute::Data& a, const Attribute::Data& b) {
+  auto same = [](float x, float y) { return x == y || (std::isnan(x) && std::isnan(y)); };
+  if (a.index() != b.index()) return false;
+  if (const auto* number = std::get_if<float>(&a)) return same(*number, std::get<float>(b));
+  const auto* list = std::get_if<std::vector<float>>(&a);
+  return list ? std::ranges::equal(*list, std::get<std::vector<float>>(b), same) : a == b;
 }
 
 // The bytes of an attribute that the IR does not read.
@@ -77,7 +91,9 @@ class Matcher {
     if (a.is_literal() && b.is_literal() && a.constant()) return a.constant() == b.constant();
     const Node x = a.producer();
     const Node y = b.producer();
-    if (!x || !y) return !x && !y && a.initializer() && a.initializer() == b.initializer();
+    if (!x && !y && !a.initializer() && !b.initializer())
+      return a.name() == b.name() && a.graph().impl()->encoded == b.graph().impl()->encoded;
+    if (!x || !y) return !x && !y && a.initializer() == b.initializer();
     if (a.index() != b.index() || x.op_type() != y.op_type() || x.domain() != y.domain())
       return false;
     const auto [theirs, is_new] = counterparts_.try_emplace(x, y);
@@ -143,12 +159,16 @@ std::string Label(Value value) {
 
 std::optional<std::string> FindOtherAttribute(Node a, Node b) {
   for (Node node : {a, b}) {
-    for (const Attribute& attribute : node.attributes()) {
+    Attributes attributes = node.attributes();
+    if (const Function* callee = FindFunction(*node.impl()))
+      attributes.insert(attributes.end(), callee->defaults.begin(), callee->defaults.end());
+    for (const Attribute& attribute : attributes) {
       const std::string& name = attribute.name();
       if (a.GetGraph(name) && b.GetGraph(name)) continue;
       const Attribute::Data* ours = Setting(a, name);
       const Attribute::Data* theirs = Setting(b, name);
-      if (!ours || !theirs || *ours != *theirs || Encoded(a, name) != Encoded(b, name)) return name;
+      if (!ours || !theirs || !AreSame(*ours, *theirs) || Encoded(a, name) != Encoded(b, name))
+        return name;
     }
   }
   return std::nullopt;

@@ -55,13 +55,20 @@ Outcome SameOrder(Node node, Builder& /*unused*/) {
   return InputIf(!perm.empty() && perm == Iota(0, std::ssize(perm)), node);
 }
 
+std::optional<double> FillOf(Value value) {
+  if (!value.producer().Is("ConstantOfShape")) return value.number();
+  const std::optional<Tensor> fill = value.producer().Get<Tensor>("value");
+  if (!fill) return 0;
+  return fill->is_numeric() && fill->size() == 1 ? std::optional(fill->FloatAt(0)) : std::nullopt;
+}
+
 // x + 0, x * 1 and the like. The first loses the sign of a zero, as rounding may.
 Outcome NeutralOperand(Node node, Builder& /*unused*/) {
   const double neutral = node.Is("Add") || node.Is("Sub") || node.Is("Or") ? 0 : 1;
   const bool commutes = !node.Is("Sub") && !node.Is("Div") && !node.Is("Pow");
   for (int i = commutes ? 0 : 1; i < 2; ++i) {
     const Value other = node.input(1 - i);
-    if (node.input(i).number() != neutral || other.dtype() != node.output().dtype()) continue;
+    if (FillOf(node.input(i)) != neutral || other.dtype() != node.output().dtype()) continue;
     if (node.input(i).rank() == 0 || (other.rank() && other.shape() == node.output().shape()))
       return other;
   }

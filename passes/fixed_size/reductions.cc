@@ -52,7 +52,12 @@ Outcome Reduction(Padder& p) {
   Operand fill = node.Is("ReduceProd") ? 1 : 0;
   if (node.Is("ReduceMax") || node.Is("ReduceMin") || node.Is("ReduceLogSumExp"))
     fill = Extreme(x.buffer, node.Is("ReduceMin"));
-  return p.Finish({p.b.Recompute(node, WithBuffer(p, p.Masked(x, fill, axes)))[0], counts});
+  Value result = p.b.Recompute(node, WithBuffer(p, p.Masked(x, fill, axes)))[0];
+  // Kernels subtract the maximum, which gives NaN if all there is is padding.
+  for (const int64_t axis : node.Is("ReduceLogSumExp") ? *axes : Ints()) {
+    if (x.counts[axis]) result = p.b.Where(x.counts[axis] > 0, result, fill);
+  }
+  return p.Finish({result, counts});
 }
 
 Outcome ArgExtremum(Padder& p) {

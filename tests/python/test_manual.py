@@ -7,6 +7,7 @@ python                 runs, and so do the tests that it defines. What needs tor
                        excerpt of docs/pytorch.md, which tests/torch runs.
 c, cpp, cmake          an excerpt of a file that is built from examples/ or tests/install/.
 onnx                   a function for --define.
+text                   a model, which is saved under its graph's name.
 profile                an excerpt of a profile in examples/ or lib/profiles/.
 diff                   a pass's model before and after.
 """
@@ -111,7 +112,7 @@ def run_command(line, shown):
             shutil.copy(BUILD / "examples" / plugin, ".")
     script = f'onnxmend() {{ {shlex.join(program)} "$@"; }}; set -o pipefail; {line}'
     done = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
-    allowed = (0, 1) if line.startswith("onnxmend check") else (0,)
+    allowed = (0, 1) if line.startswith(("onnxmend check", "onnxmend diff")) else (0,)
     assert done.returncode in allowed and not done.stderr, f"{line}\n{done.stdout}{done.stderr}"
     if shown:
         rows = [
@@ -210,7 +211,8 @@ def read_flags(flags):
     parser = argparse.ArgumentParser(argument_default=argparse.SUPPRESS, allow_abbrev=False)
     for flag in ("--target", "--assume", "--roi-align", "--input-shape"):
         parser.add_argument(flag)
-    parser.add_argument("--fixed-size", action="store_true")
+    for flag in ("--fixed-size", "--float16", "--free-batch"):
+        parser.add_argument(flag, action="store_true")
     options = vars(parser.parse_args(flags.split()))
     if "input_shape" in options:
         name, sizes = options.pop("input_shape").split("=")
@@ -256,6 +258,9 @@ def test_snippets(page):
             run_python(block, scope)
         elif block.kind == "onnx":
             run_definition(block)
+        elif block.kind == "text":
+            model = onnx.parser.parse_model(HEADER + block.text)
+            onnx.save(model, f"{model.graph.name}.onnx")
         elif block.kind == "diff":
             run_pass_example(block)
         else:
@@ -288,7 +293,7 @@ def test_quoted_errors_are_those_of_the_rules(section, target):
 
 @pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_names_in_the_prose_exist(page):
-    helps = "".join(output_of(name, "--help") for name in ("fix", "show", "verify"))
+    helps = "".join(output_of(name, "--help") for name in ("fix", "show", "verify", "reduce"))
     helps += probe_help() if page.name == "adding-a-runtime.md" else ""
     for code in re.findall(r"`(.*?)`", read_prose(page), re.S):
         if code.startswith("./dev ") and code != "./dev exec":

@@ -38,6 +38,12 @@ TEST_CASE("a cut has the types and symbolic shapes of its ends", "[edits]") {
              Catch::Matchers::EndsWith("-> y -> head "));
 }
 
+TEST_CASE("the shape of an input that is cut off passes on to the new one", "[edits]") {
+  const Options options = {
+      .input_shapes = {"x=2x3"}, .from_values = {"twice"}, .to_values = {"head"}};
+  CHECK(Interface(Repair(Small(), options).model) == "twice: float[4, 3], -> head ");
+}
+
 TEST_CASE("the halves of a detector give its outputs, wherever it is cut", "[edits][property]") {
   const Model original = Load(SourcePath("examples/models/faster_rcnn.onnx")).value();
   const Sample sample =
@@ -97,6 +103,7 @@ TEST_CASE("a faulty edit is an error that names the cause", "[edits]") {
       {{.input_values = {"sr=1,2"}}, "holds 1 numbers, not 2"},
       {{.input_values = {"x=1"}}, "give --input-shape"},
       {{.rename = {"x=z"}}, "another input or output has that name"},
+      {{.rename = {"x=a,z=b"}}, "once for each name"},
       {{.rename = {"x"}}, "NAME=VALUE"},
       {{.retype = {"x=real"}}, "must be one of float"},
       {{.avoid = {"tanh"}}, "nearest: 'Tanh'"},

@@ -54,6 +54,15 @@ TEST_CASE("a freed batch gives what an export at that batch gives", "[free-batch
   }
 }
 
+TEST_CASE("an output that was made to the batch's size follows it", "[free-batch]") {
+  const std::string nodes =
+      GENERATE("s = Shape(x)  y = ConstantOfShape(s)", "u = Unsqueeze(x, one)  y = Squeeze(u)");
+  const Mended mended = Repair(AtBatch(2, nodes, "int64[1] one = {1}"), {.free_batch = "N"});
+  for (const int64_t batch : {1, 3})
+    CHECK(Run(mended.model, RandomFeeds(mended.model, {{"N", batch}}))[0].shape() ==
+          Ints{batch, 3, 4});
+}
+
 TEST_CASE("a model that mixes its samples is refused, with the node", "[free-batch]") {
   const std::string nodes = GENERATE(
       "bad = ReduceMean <axes = [0]> (x)  y = Sub(x, bad)",

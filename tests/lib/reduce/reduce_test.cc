@@ -44,6 +44,8 @@ TEST_CASE("reduce enters subgraphs, takes out middle nodes, and finds the way ro
   CHECK(inner.nodes_after == 1);
   CHECK(inner.workaround == "--target onnxruntime-1.26 --avoid Softplus");
 
+  CHECK(Reduce(model, Refusing("Tanh", "If")).value().nodes_after == 2);
+
   const ReduceOptions on_a_path = {
       .test = [](const std::filesystem::path& path) -> std::optional<std::string> {
         const Model part = Load(path).value();
@@ -96,6 +98,11 @@ TEST_CASE("an anonymized model holds no name and no weight of the original", "[r
     if (smaller) check(*smaller);
   };
   check(Reduce(model, options).value().model);
+  const Model scaler = Parse(17,
+                             "g (float[1] x) => (float[1] y) { y = ai.onnx.ml.Scaler <scale = "
+                             "[2.0], offset = [1.0]> (x) }",
+                             R"("ai.onnx.ml": 1)");
+  CHECK_THAT(Reduce(scaler, options).status().ToString(), ContainsSubstring("cannot hide"));
 }
 
 TEST_CASE("the command reduces by exit status, by text and by time", "[reduce][cli]") {

@@ -37,6 +37,20 @@ TEST_CASE("diff ignores inner names", "[diff]") {
   CHECK_THAT(other.out, ContainsSubstring(R"("same": false)"));
 }
 
+TEST_CASE("diff sees a function's defaults, and takes NaN for itself", "[diff]") {
+  auto model = [](std::string_view slope) {
+    return Parse(17,
+                 fmt::format(R"(g (float[2] x) => (float[2] y) {{ y = mine.f(x) }}
+        <domain: "mine", opset_import: ["": 17]> f <slope: float = {}> (a) => (b) {{ b = LeakyRelu <alpha: float = @slope> (a) }})",
+                             slope),
+                 R"("mine": 1)");
+  };
+  CHECK(!Diff(model("0.1"), model("0.9")).value().is_same());
+  const Model leaky = Parse(17, "g (float[2] x) => (float[2] y) { y = LeakyRelu(x) }");
+  FirstOf(leaky, "LeakyRelu").SetAttribute({"alpha", NAN});
+  CHECK(Diff(leaky, leaky.Clone()).value().is_same());
+}
+
 TEST_CASE("diff names the one place that has changed", "[diff]") {
   const auto [old, now, message] = GENERATE(table<const char*, const char*, const char*>({
       {"Tanh(a)", "Relu(a)", "Tanh 'b' -> Relu 'b'"},

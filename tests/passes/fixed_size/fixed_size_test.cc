@@ -72,6 +72,7 @@ const std::vector<std::string_view> kSteps = {
     "$m = ReduceSum(IN)  $t = Sin($m)  OUT = Mul(IN, $t)",
     "$t = Tanh(IN)  $m = ReduceProd <axes = [0]> ($t)  $l = ReduceLogSumExp <axes = [0]> ($t)  OUT = Sum(IN, $m, $l)",
     "OUT = Softmax <axis = 0> (IN)",
+    "$l = ReduceLogSumExp <axes = [0]> (IN)  $e = Exp($l)  $t = Tanh($e)  OUT = Concat <axis = 0> (IN, $t)",
     "OUT = CumSum <reverse = 1> (IN, zero)",
     "OUT = Concat <axis = 0> (IN, w, IN)",
     "OUT = Concat <axis = 0> (w, IN)",
