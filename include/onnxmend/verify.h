@@ -131,7 +131,7 @@ absl::StatusOr<Verification> Verify(const Model& a, const Model& b, const Runner
 
 // The first place where two models' graphs differ, or nothing. It runs nothing, and ignores names,
 // declared types, the order of nodes, and whether a constant is a node or an initializer.
-// Sparse initializers are not read, and always differ.
+// Sparse initializers are compared as they are stored.
 std::optional<std::string> FindGraphDifference(const Model& actual, const Model& expected);
 
 // Whether `mended`, which Mend made of `original` with `repair` and `registry`, gives the samples'

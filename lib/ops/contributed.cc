@@ -118,6 +118,7 @@ const OpDef* ContributedDefinitionOf(std::string_view op_type) {
     add({"QLinearConv"}, Like("Conv", {0, 3}));
     add({"QLinearAdd", "QLinearMul"}, Like("Add", {0, 3}));
     add({"QLinearWhere"}, Like("Where", {0, 1, 4}));
+    add({"QLinearAveragePool"}, Like("AveragePool", {0}));
     add({"QLinearGlobalAveragePool"}, Like("GlobalAveragePool", {0}));
     add({"QLinearConcat"}, QuantizedConcat);
     add({"Attention", "QAttention"}, AttentionWithWeights);

@@ -13,6 +13,7 @@
 #include "lib/pipeline/edited.h"
 #include "lib/rewrite/findings.h"
 #include "lib/rewrite/pass_manager.h"
+#include "lib/shapes/inference.h"
 #include "lib/targets/legality.h"
 #include "onnxmend/analysis.h"
 #include "onnxmend/fixed_size.h"
@@ -87,7 +88,9 @@ absl::Status PinBeforeEdits(Model& model, const Options& options, const Registry
     };
     std::ranges::copy_if(options.input_shapes, std::back_inserter(pinning.input_shapes), names_it);
   }
-  return PassRun(model, pinning, registry, {}).Run(*pin).status();
+  absl::Status pinned = PassRun(model, pinning, registry, {}).Run(*pin).status();
+  Refresh(model.impl());
+  return pinned;
 }
 
 absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const Registry& registry,

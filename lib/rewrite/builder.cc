@@ -177,7 +177,8 @@ Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Ope
   impl.opset = opset;
   impl.schema = schema;
   impl.has_schema = true;
-  impl.origin = patch_.root.origin;
+  // The end of a graph has none.
+  impl.origin = patch_.root.origin ? patch_.root.origin : std::make_shared<Origin>();
   impl.attributes = std::move(attributes);
   AdoptSubgraphs(impl);
   node.SetInputs(values);

@@ -98,6 +98,12 @@ bool IsMask(Value input) {
          });
 }
 
+bool IsCacheLength(Value input) {
+  return std::ranges::any_of(UsesThrough(input, MovesElements), [](Use use) {
+    return use.node.op_type() == "GroupQueryAttention" && (use.index == 5 || use.index == 6);
+  });
+}
+
 Ints ValuesTestedFor(Value input) {
   Ints values;
   for (const Use use :

@@ -17,6 +17,9 @@ bool IsMask(Value input);
 // The constants that the input is tested to equal.
 Ints ValuesTestedFor(Value input);
 
+// Whether it tells an attention node how much of a cache is filled.
+bool IsCacheLength(Value input);
+
 // True if an integer divisor is computed from its elements.
 bool MayDivideIntegers(Value input);
 

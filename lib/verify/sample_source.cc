@@ -200,6 +200,8 @@ absl::Status CheckCanMakeUp(Value input) {
   } else if (!IsFloat(dtype) && !IsInteger(dtype) && dtype != DType::kBool &&
              dtype != DType::kString) {
     problem = "is of a type that has no random values; give --inputs";
+  } else if (IsCacheLength(input)) {
+    problem = "is the length of a cache, and must fit the other inputs; give --inputs";
   }
   if (problem.empty()) return absl::OkStatus();
   return absl::FailedPreconditionError(fmt::format("the input '{}' {}", input.name(), problem));

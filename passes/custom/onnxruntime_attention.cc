@@ -228,8 +228,10 @@ class GroupQueryAttention {
   Value Weights(Value logits) const {
     if (const double cap = args_.Float("softcap"); cap > 0)
       logits = b_.Op("Tanh", {logits / cap}) * cap;
-    if (args_.Has("attention_bias")) logits = logits + args_["attention_bias"];
     const Value key = b_.Arange(length_);
+    // The bias ends with the tokens, and a cache may have room beyond them.
+    if (const Value bias = args_["attention_bias"])
+      logits = logits + b_.Gather(bias, b_.Min(key, b_.SizeOf(bias, 3) - 1), 3);
     const Value query = b_.Unsqueeze(places_, {1, 3});
     Value hidden = key > query;
     if (const int64_t window = args_.Int("local_window_size"); window >= 0)

@@ -214,6 +214,9 @@ Outcome GatherBlockQuantized(Builder& b, const Arguments& args) {
     const std::optional<Ints> shape = data.static_shape();
     Require(shape && shape->size() == 2 && axis == 1 && args.Int("bits") > 0,
             "its bytes are not a matrix with blocks along its rows");
+    Require(!args.Has("zero_points") || Product(DimsOf(args["scales"])) * args.Int("bits") ==
+                                            Product(DimsOf(args["zero_points"])) * 8,
+            "a row's zero points end inside a byte, and runtimes disagree on where the next begin");
     table =
         FromBlocks(b, data, args["scales"], args["zero_points"], shape->at(0),
                    shape->at(1) * (8 / args.Int("bits")), args.Int("bits"), args.Int("block_size"));

@@ -1,6 +1,7 @@
 // Tree ensembles. Every sample walks all trees at once, one level to a step, by looking up its
 // place in tables of nodes. A leaf leads to itself.
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include "passes/decompose/decompositions.h"
 
@@ -259,6 +260,10 @@ Outcome Regressor(Node node, Builder& b) {
   return b.CastLike(Transformed(b, node, scores), node.output());
 }
 
+bool HasOnlyChances(Node node) {
+  return std::ranges::all_of(Numbers(node, "class_weights"), [](double w) { return w >= 0; });
+}
+
 // Converters store only the second class's score, under the first one's number.
 Values TwoClasses(Builder& b, Node node, const Ints& labels) {
   const Ints voted = node.GetInts("class_ids");
@@ -267,8 +272,7 @@ Values TwoClasses(Builder& b, Node node, const Ints& labels) {
       "runtimes disagree on two classes that both have scores");
   const Value score =
       WithBase(b, node, Scores(b, ReadByIds(node, "class", 1), node.input(0), kSum));
-  const bool is_chance =
-      std::ranges::all_of(Numbers(node, "class_weights"), [](double w) { return w >= 0; });
+  const bool is_chance = HasOnlyChances(node);
   const int64_t transform = TransformOf(node);
   Require(transform == kNone || (transform == kLogistic && !is_chance),
           "runtimes disagree on its post_transform for two classes");
@@ -283,6 +287,10 @@ Outcome Classifier(Node node, Builder& b) {
   Require(labels.size() >= 2, DeclineKind::kAdvised,
           "its labels are strings, or fewer than two; convert it with numbers as labels");
   if (labels.size() == 2) return TwoClasses(b, node, labels);
+  const Ints voted = node.GetInts("class_ids");
+  Require(!Numbers(node, "base_values").empty() || HasOnlyChances(node) ||
+              absl::flat_hash_set<int64_t>(voted.begin(), voted.end()).size() == labels.size(),
+          "runtimes disagree on whether a class without votes can win");
   const Forest forest = ReadByIds(node, "class", std::ssize(labels));
   const Value scores = WithBase(b, node, Scores(b, forest, node.input(0), kSum));
   const Value best = b.Op("ArgMax", {scores}, {{"axis", 1}, {"keepdims", 0}});

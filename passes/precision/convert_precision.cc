@@ -176,6 +176,11 @@ absl::StatusOr<bool> Run(PassContext& context) {
       is_half && options.measure_peaks ? options.measure_peaks(context.model()) : Peaks();
   if (!peaks.ok()) return peaks.status();
   context.Record("value's range measured", std::ssize(*peaks));
+  if (!peaks->empty()) {
+    auto holds_graphs = [](Node node) { return !node.subgraphs().empty(); };
+    context.Record("If or Loop whose inside was not measured",
+                   std::ranges::count_if(main.nodes(), holds_graphs));
+  }
   return Converter(context, is_half ? DType::kFloat16 : DType::kBFloat16,
                    PlanNarrowing(main, options, *peaks))
       .Run();

@@ -18,6 +18,9 @@ constexpr double kLargestMeasured = kLargestHalf / 2;
 constexpr double kTame = 256;
 // A sum of this many terms, each up to 256, cannot overflow.
 constexpr int64_t kMostTerms = 255;
+constexpr double kUsualEpsilon = 5e-6;
+// A bound this close below 1 is there to keep 1 - x from 0.
+constexpr double kNearlyOne = 0.995;
 
 bool IsAny(Node node, std::initializer_list<std::string_view> op_types) {
   return std::ranges::count(op_types, node.op_type()) > 0;
@@ -29,7 +32,16 @@ bool Normalizes(Node node) {
   return node.op_type().ends_with("Normalization") || node.Is("LRN") || node.Is("Softmax");
 }
 
+// It sums nothing, as where times or positions meet their frequencies.
+bool IsOuterProduct(Node node) {
+  const Value left = node.input(0);
+  if (node.Is("MatMul")) return left.rank() > 0 && left.shape()->back() == 1;
+  return node.Is("Einsum") && node.num_inputs() == 2 && left.rank() && node.input(1).rank() &&
+         node.output().rank() == *left.rank() + *node.input(1).rank();
+}
+
 bool IsLayer(Node node) {
+  if (IsOuterProduct(node)) return false;
   return Normalizes(node) || node.op_type().ends_with("Attention") ||
          IsAny(node, {"Conv", "ConvTranspose", "DeformConv", "Einsum", "GRU", "Gemm", "GridSample",
                       "LSTM", "MatMul", "MatMulNBits", "RNN", "RoiAlign"});
@@ -45,6 +57,9 @@ bool NeedsExact(Node node, int input) {
   if (IsAny(node, {"GridSample", "MaxRoiPool", "RoiAlign"})) return input == 1;
   if (node.Is("DeformConv")) return input == 2;
   if (node.Is("OneHot")) return input < 2;
+  // A table of thresholds, or of values to look for.
+  if (IsAny(node, {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}))
+    return !node.input(0).number() && !node.input(1).number();
   if (node.Is("Resize") || node.Is("Upsample")) return input > 0;
   return IsAny(node, {"AffineGrid", "Ceil", "Cos", "Floor", "Mod", "NonMaxSuppression", "Range",
                       "Round", "Sin", "Tan", "Unique"});
@@ -91,9 +106,19 @@ bool MayOverflowAsSum(Node node) {
 
 bool CountsHigh(Node node) {
   const Value x = node.input(0);
-  if (!node.Is("Cast") || !IsInteger(x.dtype()) || BitWidth(x.dtype()) <= 8) return false;
+  if (!IsAny(node, {"Cast", "CastLike"}) || !IsInteger(x.dtype()) || BitWidth(x.dtype()) <= 8)
+    return false;
   const NumberRange range = RangeOf(x);
   return range.lowest < -256 || range.highest > 256;
+}
+
+// With the usual epsilon, a variance too small for 16 bits makes no difference.
+bool DividesByTinyVariance(Node node) {
+  if (!node.Is("BatchNormalization") || !(node.GetFloat("epsilon", 1e-5F) < kUsualEpsilon))
+    return false;
+  const std::optional<Tensor>& variances = node.input(4).constant();
+  return !variances ||
+         std::ranges::any_of(variances->floats(), [](double v) { return v < kSmallestNormalHalf; });
 }
 
 // Why a value cannot be narrowed.
@@ -182,6 +207,8 @@ class Planner {
     const bool is_floor = number < 0 && (node.Is("Max") || (node.Is("Clip") && index == 1));
     const bool is_ceiling = number > 0 && (node.Is("Min") || (node.Is("Clip") && index == 2));
     if (peak > kLargestHalf && (is_floor || is_ceiling)) return std::nullopt;
+    if ((is_floor || is_ceiling) && peak > kNearlyOne && peak < 1)
+      return Taint{{Cause::kExact, fmt::format("its bound {:.7g} must stay apart from 1", number)}};
     const bool is_bias = IsLayer(node) ? index > 1 : node.Is("Add") && !input.number();
     return OutOfRange(peak, !is_bias);
   }
@@ -239,6 +266,7 @@ class Planner {
       }
     }
     if (options_.KeepsInFloat32(node)) Keep(node, {Cause::kAsked, "--keep-float32 names it"});
+    if (DividesByTinyVariance(node)) Keep(node, {Cause::kRange, "one of its variances is tiny"});
     if (const std::optional<Reason> measured = Measured(node)) Keep(node, *measured);
     if (taint && (taint->binds_layers || !IsLayer(node))) Keep(node, taint->reason);
     if (ReadsDequantized(node))

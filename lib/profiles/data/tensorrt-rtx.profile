@@ -20,6 +20,10 @@ rule shape-tensor refused if operator!=GatherElements,GatherND
 
 source measured by building with TensorRT for RTX 1.7, in int4 and with many channels
 rule zero-point refused "Non-zero zero point is not supported"
+operator com.microsoft::DequantizeLinear refused if x_zero_point!=0
+operator com.microsoft::QuantizeLinear refused if y_zero_point!=0
+operator Gather GatherElements GatherND refused if type=int8 and data=literal
+    "Quantized constant is only allowed before DQ"
 
 # A model for TensorRT is compared with what ONNX Runtime computes, so it should run there too.
 source measured in ONNX Runtime 1.26, which the result is compared with

@@ -85,6 +85,15 @@ TEST_CASE("a tree classifier gives the same labels and scores", "[trees][propert
       seed);
 }
 
+TEST_CASE("a class that could win without a vote is left", "[trees]") {
+  const Model model = Parse(17,
+                            fmt::format(R"(g (float[n, 3] x) => (int64[n] label, float[n, 3] y) {{
+      label, y = ai.onnx.ml.TreeEnsembleClassifier <classlabels_int64s = [0, 1, 2]{}> (x) }})",
+                                        RandomForest(2, "class", 2, -1)),
+                            R"("ai.onnx.ml": 3)");
+  CHECK(MendCopy(model, For("tensorrt")).Declined("without votes"));
+}
+
 TEST_CASE("TreeEnsemble is read too, and a tree that goes round is left", "[trees]") {
   auto model = [](int child) {
     return Parse(21,

@@ -53,6 +53,19 @@ TEST_CASE("what 16 bits cannot hold stays in float32, and the report says why", 
       {"float32-exact", "Mul", "h = Mul(a, c)  f = Floor(h)  b = Sub(f, c)", "float c = {3000}"},
       {"float32-exact", "Sqrt", "s = Size(a)  f = Cast <to = 1> (s)  r = Sqrt(f)  b = Div(a, r)",
        "float c = {1}"},
+      {"float32-exact", "Div", "s = Size(a)  f = CastLike(s, a)  g = Sqrt(f)  b = Div(a, g)",
+       "float c = {1}"},
+      {"float32-exact", "Sub", "s = Sigmoid(a)  p = Min(s, c)  q = Sub(o, p)  b = Log(q)",
+       "float c = {0.9999}, float o = {1}"},
+      {"float32-exact", "Einsum",
+       R"(t = ReduceMax <axes = [1], keepdims = 0> (x)  p = Einsum <equation = "i,j->ij"> (t, c)
+          s = Sin(p)  b = Mul(a, s))",
+       "float[8] c = {1, 2, 4, 8, 16, 32, 64, 128}"},
+      {"float32-exact", "Abs", "p = Abs(a)  k = Less(p, c)  f = Cast <to = 1> (k)  b = Mul(a, f)",
+       "float[8] c = {2019.5, 2, 4, 8, 16, 32, 64, 128}"},
+      {"float32-range", "BatchNormalization",
+       "h = Tanh(a)  b = BatchNormalization <epsilon = 1e-9> (h, c, c, c, v)",
+       "float[8] c = {1, 1, 1, 1, 1, 1, 1, 1}, float[8] v = {1e-8, 1, 1, 1, 1, 1, 1, 1}"},
   }));
   INFO(nodes);
   const Mended mended = Repair(Layers(nodes, constants), kHalf);

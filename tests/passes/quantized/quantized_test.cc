@@ -1,4 +1,5 @@
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 
 #include "tests/support/testing.h"
 
@@ -179,6 +180,43 @@ TEST_CASE("GroupQueryAttention is spelt out for prompts and for steps", "[quanti
                       {"total", Tensor::FromInts(DType::kInt32, {}, {total})}},
                      1e-4);
   }
+  CHECK_THAT(Verify(model, mended.model, LoadOnnxRuntime().value())->ToText(),
+             Catch::Matchers::ContainsSubstring("length of a cache"));
+}
+
+TEST_CASE("GroupQueryAttention takes a bias, also with room in its cache", "[quantized]") {
+  const Model model = Parse(17, R"(
+      g (float[b, t, 32] q, float[b, t, 16] k, float[b, t, 16] v, float[b, 1, p, 16] past_k, float[b, 1, p, 16] past_v,
+         int32[b] last, int32 total, float[b, 2, t, all] bias) => (float[b, t, 32] y, float[b, 1, ?, 16] keys, float[b, 1, ?, 16] values) {
+      y, keys, values = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1> (q, k, v, past_k, past_v, last, total, , , , bias) })",
+                            kMicrosoft);
+  const Mended mended = Repair(model, For("tensorrt"));
+  for (const auto& [tokens, past, last, total] :
+       std::vector<std::tuple<int, int, Ints, int>>{{4, 0, {3, 3}, 4}, {1, 8, {4}, 5}}) {
+    CheckSameOutputs(model, mended.model,
+                     {{{"b", std::ssize(last)}, {"t", tokens}, {"p", past}, {"all", total}}},
+                     {{"last", Tensor::FromInts(DType::kInt32, {std::ssize(last)}, last)},
+                      {"total", Tensor::FromInts(DType::kInt32, {}, {total})}},
+                     1e-4);
+  }
+}
+
+TEST_CASE("a packed table is gathered from, unless its zero points are ambiguous", "[quantized]") {
+  auto model = [](int64_t blocks) {
+    return Parse(17,
+                 fmt::format(R"(g (int64[3] ids) => (float[3, ?] y)
+      <uint8[4, {}] w = {{{}}}, float[4, {}] s = {{{}}}, uint8[4, {}] zeros = {{{}}}> {{
+      y = com.microsoft.GatherBlockQuantized <block_size = 16> (w, ids, s, zeros) }})",
+                             8 * blocks, RandomList(32 * blocks, 0, 255), blocks,
+                             RandomList(4 * blocks, 1, 9, 0.1), (blocks + 1) / 2,
+                             RandomList(4 * ((blocks + 1) / 2), 0, 255)),
+                 kMicrosoft);
+  };
+  for (const int blocks : {2, 4}) {
+    CheckSameOutputs(model(blocks), Repair(model(blocks), For("tensorrt")).model, {{}},
+                     {{"ids", Tensor::FromInts(DType::kInt64, {3}, {3, 0, 1})}});
+  }
+  CHECK(MendCopy(model(3), For("tensorrt")).Declined("end inside a byte"));
 }
 
 }  // namespace
