@@ -99,7 +99,7 @@ def take_turns(paths: list[Path]) -> tuple[list[float], list[dict[str, Any]]]:
 
 
 def convert(command: str, source: Path, output: Path, target: str) -> str:
-    line = [command, "fix", source, "-o", output, "-q", "--fixed-size", "--target", target]
+    line = [command, "fix", f"{source}", "-o", f"{output}", "-q", "--fixed-size", "-t", target]
     line += ["--input-shape", "image=3x800x1333", "--skip", "fuse-layers"]
     start = time.perf_counter()
     # Through `time`, since a child of this process would inherit its peak.

@@ -23,7 +23,7 @@ SHARE_OF_PEAK, LEAST_CLOSE = 0.02, 0.95
 
 
 def round_each_half(graph: onnx.GraphProto) -> None:
-    """ONNX Runtime passes floats from one node to the next, unless two real float16 nodes part them."""
+    """ONNX Runtime passes floats from node to node, unless two real float16 nodes part them."""
     declared = (*graph.value_info, *graph.output)
     halves = {v.name for v in declared if v.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16}
     nodes = []

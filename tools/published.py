@@ -3,8 +3,8 @@
 Usage, from the project's root: ./dev runtimes --published [NAME...]
 
 The models are kept in build/published. Prints the manual's table, and exits with 1 if a model does
-not build, or if its outputs are further from the original's than its kind allows and than twice what
-ONNX Runtime's own optimizer does to them.
+not build, or if its outputs are further from the original's than its kind allows and than twice
+what ONNX Runtime's own optimizer does to them.
 """
 
 import subprocess
@@ -37,7 +37,7 @@ def measure(command: str, name: str, builder: Adapter) -> bool:
 
     start = time.perf_counter()
     line = [command, "fix", source, "-o", output, "-q", "--target", "tensorrt-rtx", *case.flags]
-    status = subprocess.run(line).returncode
+    status = subprocess.run(list(map(str, line))).returncode
     seconds = time.perf_counter() - start
     mended = open_rounding(output)
     names = [value.name for value in original.get_outputs()]

@@ -102,7 +102,7 @@ def detr(path: Path) -> None:
     import torch
     import transformers
 
-    class Heads(torch.nn.Module):  # type: ignore[misc]
+    class Heads(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
             name = "facebook/detr-resnet-50"

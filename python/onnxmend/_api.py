@@ -131,11 +131,12 @@ def _compare(
     seconds = USUAL_TIME_LIMIT if (limit := how.get("timeout")) is None else limit
     if not seconds > 0:
         raise ValueError("`timeout` must be a positive number of seconds")
-    tolerances = (how.get("atol"), how.get("rtol"), how.get("norm_tol"))
     runtime = None if (given := how.get("runtime")) is None else os.fspath(given)
-    settings = (how.get("seed", 0), spell_shapes(input_shapes), repair, runtime, sys.executable)
+    tolerances = (how.get("atol"), how.get("rtol"), how.get("norm_tol"))
+    drawing = (how.get("seed", 0), spell_shapes(input_shapes))
+    settings = (*tolerances, *drawing, repair, runtime, sys.executable, seconds)
     opener = functools.partial(open_session, seconds=seconds)
-    texts = _core.compare(first, second, opener, samples, *tolerances, *settings, seconds)
+    texts = _core.compare(first, second, opener, samples, *settings)
     return read_verification(*texts)
 
 
@@ -211,8 +212,8 @@ def verify(
     Without `inputs`, they are random by `seed`, at several sizes or at `input_shapes`. Floats agree
     if |a - b| <= atol + rtol * |a|; the defaults follow the narrowest float in use. With
     `runtime`, such as "openvino" or an adapter's file, `second` must give them there too. An
-    output also agrees if its whole error, relative to its norm, is within `norm_tol`. A run may take
-    `timeout` seconds.
+    output also agrees if its whole error, relative to its norm, is within `norm_tol`. A run may
+    take `timeout` seconds.
     """
     how = Comparing(inputs=inputs, atol=atol, rtol=rtol, seed=seed, runtime=runtime)
     how |= Comparing(norm_tol=norm_tol, timeout=timeout)

@@ -20,8 +20,10 @@ TRAPS = {
 
 
 def model_of(nodes):
-    return onnx.parser.parse_model(f"""{HEADER} g (float[n, 2] x, float[n, 1] one_of) => (float[n, 2] y)
-        <float[2, 2] w = {{1, 0.5, -0.25, 1}}, float one = {{1}}, float k8 = {{8}}, float k300 = {{300.7}},
+    return onnx.parser.parse_model(f"""{HEADER}
+        g (float[n, 2] x, float[n, 1] one_of) => (float[n, 2] y)
+        <float[2, 2] w = {{1, 0.5, -0.25, 1}}, float one = {{1}}, float k8 = {{8}},
+         float k300 = {{300.7}},
          float million = {{1e6}}, float lowest = {{-3.4028e38}}, int64 i0 = {{0}}, int64 i1 = {{1}}>
         {{ a = MatMul(x, w)  {nodes}  y = MatMul(b, w) }}""")
 

@@ -117,7 +117,8 @@ def _separate(failed: Observation, passed: list[Observation]) -> tuple[Test, ...
     for pool in (own, own + others):
         for count in range(1, MOST_TESTS + 1):
             for tests in itertools.combinations(pool, count):
-                if (not own or tests[0] in own) and not set.intersection(*map(admits.get, tests)):
+                admitted = (admits[test] for test in tests)
+                if (not own or tests[0] in own) and not set.intersection(*admitted):
                     return tests
     return None
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 from .recipe import Free, Operand, Recipe, TypeOf, shape_of
@@ -15,8 +16,8 @@ from .trials import Trial
 
 # The entries that each subject of a condition has.
 Features = dict[str, frozenset[Any]]
-NUMPY_TYPES = "float float16 double bool int8 uint8 int16 uint16 int32 uint32 int64 uint64".split()
-NUMPY_TYPES += ["complex64", "complex128", "string"]
+NUMPY_TYPES = ["float", "float16", "double", "bool", "int8", "uint8", "int16", "uint16", "int32"]
+NUMPY_TYPES += ["uint32", "int64", "uint64", "complex64", "complex128", "string"]
 PLAIN_TYPES = ["float", "int64", "int32", "uint8", "int8", "bool"]
 # What a condition sees of a constant.
 MOST_ENTRIES = 64
@@ -98,6 +99,7 @@ def draw(operand: Operand, dtype: str, name: str) -> Any:
         return _as_type(np.array(operand.values), dtype)
     count = int(np.prod(operand.shape))
     order = np.random.RandomState(zlib.crc32(name.encode())).permutation(count)
+    values: NDArray[Any]
     if operand.values is not None:
         values = operand.values.start + order % len(operand.values)
     elif dtype == "bool":

@@ -14,10 +14,8 @@ from .trials import Bench, Trial
 
 MOST_HANGS = 3
 # The others are tried only where they are all that an operator is for, as in a Cast.
-EVERYDAY_TYPES = set(
-    "float float16 bfloat16 double bool int8 uint8 int16 uint16 int32 uint32 int64 uint64 "
-    "string".split()
-)
+EVERYDAY_TYPES = {"float", "float16", "bfloat16", "double", "bool", "string"}
+EVERYDAY_TYPES |= {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 NOT_DRAWN = {"complex64", "complex128"}
 
 

@@ -74,7 +74,8 @@ SCENES = [
     sequence("OptionalHasElement", "o = Optional(w) y = OptionalHasElement(o)", 15),
     Scene(
         "habit indexed-sequences",
-        f"(float[n, 4] x) => (y) <int64 one = {{1}}> {{ w = Neg(x) {PAIR} y = SequenceAt(s, one) }}",
+        f"""(float[n, 4] x) => (y) <int64 one = {{1}}> {{
+            w = Neg(x) {PAIR} y = SequenceAt(s, one) }}""",
     ),
     Scene(
         "rule local-functions",
@@ -97,7 +98,8 @@ SCENES = [
     ),
     Scene(
         "operator ai.onnx.preview::FlexAttention",
-        "(float[1, 2, 3, 8] q, float[1, 2, 4, 8] k) => (y) { y = ai.onnx.preview.FlexAttention(q, k, k) }",
+        """(float[1, 2, 3, 8] q, float[1, 2, 4, 8] k) => (y) {
+           y = ai.onnx.preview.FlexAttention(q, k, k) }""",
         26,
     ),
     Scene(

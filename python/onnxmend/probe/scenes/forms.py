@@ -76,7 +76,8 @@ SCENES = [
     ),
     Scene(
         "rule recurrent-activations",
-        """(float[3, 1, 2] x) => (y) <float[2, 1, 2] w = {1, 2, 1, -1}, float[2, 1, 1] r = {1, -1}> {
+        """(float[3, 1, 2] x) => (y)
+           <float[2, 1, 2] w = {1, 2, 1, -1}, float[2, 1, 1] r = {1, -1}> {
            y = RNN<hidden_size = 1, direction = "bidirectional",
                    activations = ["Tanh", "Relu"]>(x, w, r) }""",
         14,
@@ -110,7 +111,8 @@ SCENES = [
     ),
     Scene(
         "rule clamped-constant; trait narrows-int64",
-        """(int64[2] x) => (y) <int64 large = {8589934592}> { t = Mul(x, large) y = Div(t, large) }""",
+        """(int64[2] x) => (y) <int64 large = {8589934592}> {
+           t = Mul(x, large) y = Div(t, large) }""",
         samples=[{"x": [3, 5]}],
     ),
     Scene(

@@ -9,7 +9,8 @@ SCENES = [
     Scene(
         "rule resize-after-recurrence",
         """(float[n, 1, 2] x) => (y) <float[1, 4, 2] w = {1, 2, 3, 4, 5, 6, 7, 8},
-           float[1, 4, 1] r = {1, 0, 1, 0}, float[3] scales = {1, 1, 2}, int64[3] sizes = {0, 1, 1}> {
+           float[1, 4, 1] r = {1, 0, 1, 0}, float[3] scales = {1, 1, 2},
+           int64[3] sizes = {0, 1, 1}> {
            all = LSTM<hidden_size = 1>(x, w, r) rows = Reshape(all, sizes)
            line = Transpose<perm = [1, 2, 0]>(rows)
            y = Resize<mode = "nearest">(line, "", scales) }""",
