@@ -38,7 +38,7 @@ def export(path: Path) -> None:
         model = detection.maskrcnn_resnet50_fpn(box_score_thresh=0.0, **plain)
         outputs = ["boxes", "labels", "scores", "masks"]
     else:
-        model = detection.retinanet_resnet50_fpn(score_thresh=0.0105, **plain)
+        model = detection.retinanet_resnet50_fpn(score_thresh=0.01, **plain)
         outputs = ["boxes", "scores", "labels"]
     for block in model.modules():
         # Otherwise untrained activations blow up, and no box survives.
@@ -115,6 +115,7 @@ def measure(command: str, source: Path) -> None:
         nodes = sum(n.op_type != "Constant" for n in all_nodes(onnx.load(path).graph))
         largest, products = work_of(path)
         print(f"  {nodes} nodes, {largest:.0f} MB at most, {products:.0f} G, {taken:.2f} s")
+    assert len(before["boxes"]) > 0, "nothing was detected, so nothing can be compared"
     for name, expected in before.items():
         cut = after[name][tuple(map(slice, after[f"{name}_shape"]))]
         np.testing.assert_allclose(cut, expected, rtol=1e-3, atol=1e-4, err_msg=name)

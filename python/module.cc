@@ -71,7 +71,7 @@ std::vector<std::string> NamesOfNodes(const Model& model, std::string_view name)
 // The samples are of the interface that the edits among `repair` give the model.
 std::vector<Sample> FitSamples(const Model& model, const Options& repair, const nb::list& samples) {
   std::vector<Sample> fitted;
-  if (samples.size() == 0) return fitted;
+  if (samples.empty()) return fitted;
   Model edited = model.Clone();
   ValueOf(Edit(edited, repair, BuiltinPasses()));
   for (nb::handle sample : samples) {

@@ -64,7 +64,7 @@ class Editor {
       Values of_node;
       for (Node node : graph_.AllNodes()) {
         std::ranges::copy_if(node.outputs(), std::back_inserter(values),
-                             [](Value v) { return bool(v); });
+                             [](Value v) { return static_cast<bool>(v); });
         if (node.name() == name && !name.empty()) of_node = node.outputs();
       }
       std::ranges::stable_partition(values, [&](Value value) { return value.graph() == graph_; });

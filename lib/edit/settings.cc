@@ -71,7 +71,7 @@ DType ParseType(const Setting& setting, std::string_view text) {
 Tensor ParseValue(const Setting& setting, std::string_view text, const DeclaredType& type) {
   const DType dtype = type.dtype;
   if (type.kind != ValueKind::kTensor ||
-      !(IsFloat(dtype) || IsInteger(dtype) || dtype == DType::kBool))
+      (!IsFloat(dtype) && !IsInteger(dtype) && dtype != DType::kBool))
     setting.Fail("that input is not a tensor of numbers");
   const std::vector<std::string_view> words = Pieces(text, ", []()");
   if (words.empty()) setting.Fail("the value is missing");

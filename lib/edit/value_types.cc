@@ -61,7 +61,8 @@ DeclaredTypes TypesToDeclare(const Model& model, const Values& values, const Rep
   DeclaredTypes types;
   absl::flat_hash_set<Value> obscure;
   for (Value value : values) {
-    if (!IsComplete(types[value] = namer.Named(value.facts()))) obscure.insert(value);
+    types[value] = namer.Named(value.facts());
+    if (!IsComplete(types[value])) obscure.insert(value);
   }
   if (obscure.empty()) return types;
 

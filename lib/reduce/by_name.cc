@@ -18,8 +18,9 @@ absl::Status CompleteForReduce(ReduceOptions& options, const Model& model,
   if (!runner.ok()) return runner.status();
   options.runtime = *std::move(runner);
   absl::StatusOr<std::vector<Sample>> samples = ReadSamples(model, inputs);
-  if (samples.ok()) options.comparing.samples = *std::move(samples);
-  return samples.status();
+  if (!samples.ok()) return samples.status();
+  options.comparing.samples = *std::move(samples);
+  return absl::OkStatus();
 }
 
 }  // namespace onnxmend

@@ -1,5 +1,7 @@
 #include "lib/reduce/tester.h"
 
+#include <array>
+
 #include "lib/ir/storage.h"
 #include "lib/ir/words.h"
 #include "lib/os/command.h"
@@ -32,7 +34,9 @@ bool Fits(const Tensor& tensor, Value input) {
 }  // namespace
 
 Tester::Tester(const Model& original, const ReduceOptions& options) : options_(options) {
-  if (int(!options.command.empty()) + int(bool(options.runtime)) + int(bool(options.test)) != 1)
+  const std::array given = {!options.command.empty(), options.runtime != nullptr,
+                            options.test != nullptr};
+  if (std::ranges::count(given, true) != 1)
     throw std::invalid_argument("give one of --command, --runtime and --adapter");
   if (!(options.seconds > 0))
     throw std::invalid_argument("--timeout must be a positive number of seconds");

@@ -193,8 +193,8 @@ Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Ope
 
   Values results = node.outputs();
   auto is_folded = [&](Value result) {
-    return result.constant() && !(op_type == "Slice" && result.constant()->size() == 0 &&
-                                  target().Minds(rules::kEmptyConstant));
+    return result.constant() && (op_type != "Slice" || result.constant()->size() != 0 ||
+                                 !target().Minds(rules::kEmptyConstant));
   };
   if (std::ranges::all_of(results, is_folded)) {
     for (Value& result : results) result = Constant(*result.constant());

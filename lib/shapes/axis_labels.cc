@@ -245,7 +245,7 @@ void Attention(Labeller& l) {
 
 void RotaryEmbedding(Labeller& l) {
   for (const int input : {0, 1, 2, 3}) {
-    if (input == 0 || (input == 3) == bool(l.node.input(3))) l.Pass(input, 0, 0);
+    if (input == 0 || (input == 3) == static_cast<bool>(l.node.input(3))) l.Pass(input, 0, 0);
   }
 }
 

@@ -33,7 +33,9 @@ NumberRange Times(NumberRange a, NumberRange b) {
   return {low, high};
 }
 
-NumberRange Below(Dim size) { return {0, std::max<double>(double(UpperBound(size)) - 1, 0)}; }
+NumberRange Below(Dim size) {
+  return {0, std::max<double>(static_cast<double>(UpperBound(size)) - 1, 0)};
+}
 
 class Tracer {
  public:
@@ -59,8 +61,9 @@ class Tracer {
     if (!elements || elements->empty()) return traced;
     NumberRange stated = {INFINITY, -INFINITY};
     for (const Dim each : *elements) {
-      stated = Hull(stated, {LowerBound(each) <= -kInfinity ? -0x1p63 : double(LowerBound(each)),
-                             UpperBound(each) >= kInfinity ? 0x1p63 : double(UpperBound(each))});
+      stated = Hull(
+          stated, {LowerBound(each) <= -kInfinity ? -0x1p63 : static_cast<double>(LowerBound(each)),
+                   UpperBound(each) >= kInfinity ? 0x1p63 : static_cast<double>(UpperBound(each))});
     }
     return {std::max(stated.lowest, traced.lowest), std::min(stated.highest, traced.highest)};
   }

@@ -45,7 +45,8 @@ Detail InterfaceType(const RuleContext& context) {
   for (const bool is_input : {true, false}) {
     for (Value value : is_input ? graph.inputs() : graph.outputs()) {
       const DType dtype = is_input ? value.declared_type().dtype : value.dtype();
-      const Fact* fact = (is_input ? profile.inputs : profile.outputs).at(size_t(dtype)).get();
+      const Fact* fact =
+          (is_input ? profile.inputs : profile.outputs).at(static_cast<size_t>(dtype)).get();
       if (!fact || fact->support == TargetSupport::kWorks || (is_input && value.initializer()))
         continue;
       return RuleFault(fmt::format("the {} '{}' is {}; give it another type with --retype",

@@ -122,7 +122,9 @@ void JudgeInRuntime(const Rig& rig, const Runner& runtime, const Model* referenc
     return;
   }
   // So that it is loaded only once.
-  const Runner loaded = [&](const std::filesystem::path& /*unused*/) { return session; };
+  const Runner loaded = [&](const std::filesystem::path& /*unused*/) {
+    return absl::StatusOr<Session>(session);
+  };
   const std::vector<Sample> samples = recording.ok() ? recording->samples : std::vector<Sample>();
   const absl::StatusOr<std::vector<Comparison>> comparisons =
       rig.On(loaded).Compare(model, samples);

@@ -189,8 +189,8 @@ Value FromBlocks(Builder& b, Value packed, Value scales, Value zeros, int64_t ro
   } else {
     if (has_packed_zeros)
       zeros = b.Slice(b.Reshape(Unpacked(b, zeros, bits), {rows, -1}), 1, 0, blocks);
-    const Operand zero = zeros ? b.Reshape(b.Cast(zeros, DType::kFloat32), {rows, blocks, 1})
-                               : Operand(1 << (bits - 1));
+    const Value zero = zeros ? b.Reshape(b.Cast(zeros, DType::kFloat32), {rows, blocks, 1})
+                             : b.Cast(1 << (bits - 1), DType::kFloat32);
     const Value steps = b.Reshape(Unpacked(b, packed, bits), {rows, blocks, block}) - zero;
     weights = b.Reshape(b.CastLike(steps, scales) * reshaped(scales, {rows, blocks, 1}),
                         {rows, blocks * block});

@@ -199,7 +199,7 @@ class LoopPadder {
 
   void Measure(List& list, int64_t axis) const {
     const Value most = BoundInside(p_, list.piece, axis);
-    Require(bool(most), DeclineKind::kAdvised,
+    Require(static_cast<bool>(most), DeclineKind::kAdvised,
             "no bound on the size of '{}' can be proved; give {}", list.piece.name(),
             p_.ledger.OptionFor(list.piece, axis));
     list.lengths.push_back(DimsOf(list.piece)[axis].follows_from_input_shapes() ? Value() : most);
@@ -254,7 +254,8 @@ class LoopPadder {
             p_.ledger.Given(loop_.output(first.index), std::max<int64_t>(first.axis, 0));
         given && (first.axis < 0 || Proven(AtLeast(DimsOf(first.piece)[first.axis], 1))))
       most = most ? p_.Least(most, *given + 1) : p_.Scalar(*given + 1);
-    Require(bool(most), DeclineKind::kAdvised, "no bound on its trips can be proved; give {}",
+    Require(static_cast<bool>(most), DeclineKind::kAdvised,
+            "no bound on its trips can be proved; give {}",
             p_.ledger.OptionFor(loop_.output(first.index), std::max<int64_t>(first.axis, 0)));
     const Value yes = b_.Cast(Operand(true), DType::kBool);
     const Value limit = loop_.input(0) ? p_.Scalar(p_.Input(0).buffer) : most;

@@ -25,7 +25,7 @@ Padded IndicesInto(const Padder& p, const Padded& data, int64_t first, int64_t d
   for (int64_t axis = first; axis < first + depth; ++axis) {
     counts.emplace_back(p.Count(data, axis));
     lengths.emplace_back(p.Length(data, axis));
-    pads_data |= bool(data.counts.at(axis));
+    pads_data |= static_cast<bool>(data.counts.at(axis));
   }
   if (pads_data) indices.buffer = FromFront(p, indices.buffer, counts, lengths);
   return indices;
@@ -135,7 +135,8 @@ Outcome ScatterElements(Padder& p) {
     return b.Recompute(p.node, {into, p.Masked(indices, spare), updates.buffer})[0];
   };
   // What is written into the data's own padding does no harm.
-  bool needs_spare = bool(indices.counts[along]) || !Proven(AtLeast(DimsOf(data.buffer)[along], 1));
+  bool needs_spare =
+      static_cast<bool>(indices.counts[along]) || !Proven(AtLeast(DimsOf(data.buffer)[along], 1));
   for (int64_t axis = 0; axis < RankOf(data.buffer); ++axis) {
     needs_spare |=
         indices.counts[axis] && DimOf(indices.counts[axis]) != DimOf(p.Count(data, axis));

@@ -28,7 +28,8 @@ Outcome Concat(Padder& p) {
   Operands buffers;
   for (const Padded& part : parts) buffers.emplace_back(part.buffer);
   result.buffer = b.Concat(buffers, along);
-  if (std::ranges::none_of(parts, [&](const Padded& part) { return bool(part.counts.at(along)); }))
+  if (std::ranges::none_of(
+          parts, [&](const Padded& part) { return static_cast<bool>(part.counts.at(along)); }))
     return p.Finish(result);
 
   const Value length = p.Bound(p.node.output(), along, p.Length(result, along));

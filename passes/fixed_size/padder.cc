@@ -17,8 +17,9 @@ bool IsUnit(const Padded& x, int64_t axis) {
 }  // namespace
 
 bool Padded::IsPaddedFrom(int64_t axis) const {
-  return axis < std::ssize(counts) &&
-         std::any_of(counts.begin() + axis, counts.end(), [](Value count) { return bool(count); });
+  return axis < std::ssize(counts) && std::any_of(
+                                          counts.begin() + axis, counts.end(),
+                                          [](Value count) { return static_cast<bool>(count); });
 }
 
 Dim DimOf(Value scalar) {

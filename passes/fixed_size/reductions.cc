@@ -40,7 +40,7 @@ Outcome Reduction(Padder& p) {
   for (int64_t& axis : *axes) axis = AxisOf(x.buffer, axis);
   const Values counts = CountsAfter(node, x, *axes);
   if (node.Is("ReduceMean") &&
-      std::ranges::any_of(*axes, [&](int64_t axis) { return bool(x.counts[axis]); })) {
+      std::ranges::any_of(*axes, [&](int64_t axis) { return static_cast<bool>(x.counts[axis]); })) {
     Value count = p.Scalar(1);
     for (const int64_t axis : *axes) count = count * p.Count(x, axis);
     const DType wide =

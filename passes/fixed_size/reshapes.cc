@@ -31,7 +31,7 @@ Value Merged(const Padder& p, const Padded& x, int64_t first, int64_t last) {
       b.Reshape(x.buffer, {b.ShapeOf(x.buffer, 0, first), total, b.ShapeOf(x.buffer, last)});
   const int64_t outermost = Outermost(counts, first, last);
   if (outermost == last || std::none_of(x.counts.begin() + outermost + 1, x.counts.begin() + last,
-                                        [](Value count) { return bool(count); }))
+                                        [](Value count) { return static_cast<bool>(count); }))
     return flat;
   Value rest = b.Arange(total);
   Value sources = p.Scalar(0);

@@ -28,7 +28,7 @@ Value Padding(Node node, Builder& b) {
       node.Is("Conv") ? b.ShapeOf(node.input(1), 2) : b.Vector({node.GetInts("kernel_shape")});
   const Value sizes = b.ShapeOf(x, 2);
   const Value strides = b.Vector({Steps(node, "strides")});
-  const Value reach = (kernel - 1) * Steps(node, "dilations") + 1;
+  const Value reach = (kernel - 1) * b.Vector({Steps(node, "dilations")}) + 1;
   const Value total = b.Max((sizes + strides - 1) / strides * strides - strides + reach - sizes, 0);
   const Value before = (total + (mode == "SAME_LOWER" ? 1 : 0)) / 2;
   return b.Vector({before, total - before});

@@ -95,7 +95,7 @@ class Converter {
 
   Outcome SkipOldType(Node cast, Builder& b) const {
     const Value x = cast.input(0);
-    if (!IsOld(x) || !(IsThereInNewType(x) || (x.is_literal() && !narrows()))) return NoMatch();
+    if (!IsOld(x) || (!IsThereInNewType(x) && (!x.is_literal() || narrows()))) return NoMatch();
     return b.CastLike(InNewType(b, x), cast.output());
   }
 

@@ -285,7 +285,7 @@ class Planner {
         taint.reset();
     }
     if (IsBounded(node)) taint.reset();
-    if (std::optional<Taint> own = OwnTaint(node); own && !(taint && taint->magnitude > 0)) {
+    if (std::optional<Taint> own = OwnTaint(node); own && (!taint || taint->magnitude == 0)) {
       Keep(node, own->reason);
       taint = std::move(own);
     }

@@ -68,7 +68,7 @@ Outcome AsFloatConstant(Node node, Builder& b) {
     return NoMatch();
   const DType from = steps->dtype();
   const bool is_readable = steps->is_numeric() || from == DType::kInt4 || from == DType::kUint4;
-  if (!is_readable || !scales->is_numeric() || !(b.options().dequantize || BitWidth(from) == 32))
+  if (!is_readable || !scales->is_numeric() || (!b.options().dequantize && BitWidth(from) != 32))
     return NoMatch();
   const Ints& shape = steps->shape();
   const int64_t axis = scales->size() > 1 ? AxisOf(node.input(0), node.GetInt("axis", 1)) : 0;

@@ -60,7 +60,8 @@ Value Accumulate(Node scatter, Builder& b, const std::string& reduction) {
                           b.Equal(b.Unsqueeze(b.Arange(b.SizeOf(data, 0)), {1}), positions),
                           updates);
   }
-  // The builder of TensorRT for RTX crashes on a Loop that scatters into a vector.
+  // The builder of TensorRT for RTX crashes on a Loop that scatters into a vector, and fails on a
+  // computed one that was only given an axis. So a vector goes round as two equal columns.
   const Ints column = RankOf(data) == 1 ? Ints{1} : Ints();
   auto one_update = [&, positions = positions, updates = b.Unsqueeze(updates, column)](
                         Value counter, const Values& carried) -> Values {
@@ -69,7 +70,10 @@ Value Accumulate(Node scatter, Builder& b, const std::string& reduction) {
     return {Write(b, carried[0], place,
                   Combine(b, reduction, b.Gather(carried[0], place, 0), b.Gather(updates, k, 0)))};
   };
-  return b.Loop(b.SizeOf(positions, 0), {b.Unsqueeze(data, column)}, one_update).front();
+  const Value rows = b.Unsqueeze(data, column);
+  const Value start = column.empty() ? data : b.Concat({rows, rows}, 1);
+  const Value end = b.Loop(b.SizeOf(positions, 0), {start}, one_update).front();
+  return column.empty() ? end : b.Gather(end, 0, 1);
 }
 
 }  // namespace

@@ -90,6 +90,8 @@ rule grid-sample-mode normalization-outputs training-mode refused-reduction recu
 include openvino-measured
 source measured in OpenVINO 2025.4 and 2026.5
 rule rankless-input refused "CPU plug-in doesn't support Parameter operation with dynamic rank"
+source measured in OpenVINO 2026.5, on a model that was quantized per channel
+operator QLinearMatMul refused if a_scale.rank=0 and b_scale.rank>0
 
 release 2026.6
 confirmed no

@@ -150,7 +150,7 @@ int CountAgreements(const Model& model, std::mt19937& random) {
       x.push_back(keep[i / 3] != 0 ? std::uniform_real_distribution(-2.0, 2.0)(random)
                                    : std::array<double, 3>{NAN, INFINITY, -INFINITY}[random() % 3]);
     }
-    agreed += int(
+    agreed += static_cast<int>(
         Agrees(model, mended.model, {{"x", Floats({rows, 3}, x)}, {"keep", Bools({rows}, keep)}}));
   }
   return agreed;

@@ -138,7 +138,7 @@ TEST_CASE("weights are rounded as ONNX Runtime rounds them", "[precision][proper
   const DType dtype = GENERATE(DType::kFloat16, DType::kBFloat16);
   const Model cast =
       Parse(17, fmt::format("g (float[n] x) => ({}[n] y) {{ y = Cast <to = {}> (x) }}", Name(dtype),
-                            int(dtype)));
+                            static_cast<int>(dtype)));
   CHECK((DeriveCast(weights, dtype) == Run(cast, {{"x", weights}})[0]));
   CHECK(std::isnan(DeriveCast(Floats({1}, {NAN}), dtype).FloatAt(0)));
   CHECK(PeakOf(Floats({5}, {1, NAN, -INFINITY, 2, -7})) == 7);
