@@ -3,8 +3,6 @@ format 1
 source measured by running the prober's models in ONNX Runtime 1.26
 
 operator Attention refused if shapes=empty "onnxruntime::common::Status ..."
-operator CastLike refused if saturate!=1
-    "FAIL : Exception during initialization: onnxruntime::{anonymous}::Cast::Cast(const ..."
 operator CenterCropPad refused if type=bfloat16,int16,string,uint16
     "NOT_IMPLEMENTED : Could not find an implementation for Pad(18) node with name ''"
 operator CenterCropPad refused if Tind=int32

@@ -127,7 +127,7 @@ RECIPES = [
     *each("Cast", lambda s: [Form(data(s, 0), to=TypeOf("T2"))], ANY_RANK, types={"T2": "int32"}),
     *each(
         "CastLike",
-        lambda s: [Form(data(s, 0), data((1,))), Form(saturate=0)],
+        lambda s: [Form(data(s, 0), data((1,)))],
         (4, 0, 1),
         types={"T2": "int32"},
     ),
