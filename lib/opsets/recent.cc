@@ -26,7 +26,8 @@ Outcome BitShiftDown(Node node, Builder& b) {
   const bool extends_sign = !IsUnsigned(dtype) && node.GetString("direction", "") == "RIGHT";
   const Value negative = extends_sign ? b.CastLike(x < 0, x) : Value();
   auto complement = [&](Value y) { return negative ? y * (1 - negative * 2) - negative : y; };
-  const DType twin = UnsignedTwin(dtype);
+  // The older operator has no kernel for 16 bits.
+  const DType twin = bits == 16 ? DType::kUint32 : UnsignedTwin(dtype);
   const Value count = b.Cast(node.input(1), bits < 32 ? DType::kInt32 : DType::kInt64);
   const Value counts_fully = is_in_range ? Value() : (count > -1) & (count < bits);
   x = b.Op("BitShift",
