@@ -1,79 +1,77 @@
-"""Shows how the time of `fix` grows from 20,000 to 200,000 nodes.
+"""Shows how the processor time and the memory of `fix` grow with ten times the graph.
 
-Usage: scaling.py ONNXMEND
+The graphs are written by another process, since a child's peak memory starts at its parent's.
 """
 
+import argparse
+import os
 import resource
+import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-import onnx
+from growth_graphs import FAMILIES
 
-HEADER = """<ir_version: 8, opset_import: ["": 17, "org.pytorch.aten": 1]>
-g (float[n, 4] v0) => (float[n, 4] y)
-<int64[1] one = {1}, int64[1, 1] last = {1}, int64[1] four = {4}, float alpha = {0.25}> {
-"""
-
-# Each link leads from v{i} to v{j}.
-LINKS = {
-    "squeeze guards": """
-        u{i} = Unsqueeze(v{i}, one) s{i} = Shape(u{i})
-        d{i} = Gather(s{i}, one) c{i} = Equal(d{i}, one)
-        r{i} = If(c{i}) <then_branch = t () => (float[] t{i}) {{ t{i} = Squeeze(u{i}, one) }},
-                         else_branch = e () => (float[] e{i}) {{ e{i} = Identity(u{i}) }}>
-        v{j} = Sin(r{i})""",
-    "ScatterND shape computations": """
-        s{i} = Shape(v{i}) t{i} = ScatterND(s{i}, last, four)
-        r{i} = Reshape(v{i}, t{i}) v{j} = Sin(r{i})""",
-    "ATen nodes": """
-        v{j} = org.pytorch.aten.ATen <operator = "lerp"> (v{i}, v0, alpha)""",
-    "uses of one value": """
-        r{i} = Identity(v0) v{j} = Add(v{i}, r{i})""",
-}
+WRITE = "import sys, onnx; onnx.save(onnx.parser.parse_model(sys.stdin.read()), sys.argv[1])"
 
 
-def write_chain(link: str, nodes: int, path: Path) -> None:
-    count = nodes // link.count("} = ")
-    body = "".join(link.format(i=i, j=i + 1) for i in range(count))
-    onnx.save(onnx.parser.parse_model(f"{HEADER}{body} y = Neg(v{count}) }}"), path)
+@dataclass(order=True)
+class Cost:
+    seconds: float
+    megabytes: float
 
 
-def processor_seconds(job: Callable[[], object]) -> float:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    job()
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+def measure(command: list[str], cap: int) -> Cost:
+    """A run that reaches the cap costs infinite time."""
+    child = subprocess.Popen(
+        command,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (cap, cap)),
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    if os.WIFEXITED(status) and os.WEXITSTATUS(status) > 1:
+        sys.exit(f"{shlex.join(command)} failed")
+    seconds = usage.ru_utime + usage.ru_stime if os.WIFEXITED(status) else float("inf")
+    return Cost(seconds, usage.ru_maxrss / 1e3)
 
 
 def main() -> None:
-    print("| Chain of | 20,000 nodes, s | 200,000 nodes, s | Growth |\n|---|---|---|---|")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("commands", nargs="+", metavar="ONNXMEND", help="builds to compare")
+    parser.add_argument("--only", default="", help="a part of the families' names")
+    parser.add_argument("--options", default="-t tensorrt-8.6", help="for fix")
+    parser.add_argument("--seconds", type=int, default=60, help="the cap on each run")
+    parser.add_argument("--runs", type=int, default=3, help="of which the best counts")
+    parser.add_argument("--keep", type=Path, help="a folder to leave the graphs in")
+    args = parser.parse_args()
+
+    print("| Graph | Links | Seconds | With ten times the links | Growth | Peak MB |")
+    print("|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        model = Path(scratch) / "model.onnx"
-        fix = [
-            sys.argv[1],
-            "fix",
-            str(model),
-            "-o",
-            f"{scratch}/out.onnx",
-            "-q",
-            "-t",
-            "tensorrt-8.6",
-        ]
-        for name, link in LINKS.items():
-            times = []
-            for nodes in (20_000, 200_000):
-                write_chain(link, nodes, model)
-                times.append(
-                    min(
-                        processor_seconds(lambda: subprocess.run(fix, check=True)) for _ in range(2)
-                    )
+        for name, family in FAMILIES.items():
+            if args.only not in name:
+                continue
+            paths = []
+            for links in (family.links, 10 * family.links):
+                paths.append(f"{args.keep or scratch}/{name.replace(' ', '-')}-{links}.onnx")
+                if not Path(paths[-1]).exists():
+                    text = family.text(links).encode()
+                    subprocess.run([sys.executable, "-c", WRITE, paths[-1]], input=text, check=True)
+            for command in args.commands:
+                fix = [command, "fix", "-o", f"{scratch}/out.onnx", *shlex.split(args.options)]
+                small, large = (
+                    min(measure([*fix, path], args.seconds) for _ in range(args.runs))
+                    for path in paths
                 )
-            print(
-                f"| {name} | {times[0]:.2f} | {times[1]:.2f} | {times[1] / times[0]:.1f} |",
-                flush=True,
-            )
+                print(
+                    f"| {name} | {family.links:,} | {small.seconds:.2f} | {large.seconds:.2f} |"
+                    f" {large.seconds / small.seconds:.1f} | {large.megabytes:.0f} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

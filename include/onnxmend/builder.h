@@ -81,7 +81,8 @@ class Builder {
   Value Op(std::string_view op_type, const Operands& inputs, Attributes attributes = {});
   Values MultiOp(int outputs, std::string_view op_type, const Operands& inputs,
                  Attributes attributes = {});
-  // The same as of another opset, and with the types unchecked.
+  // The same as of another opset, and with the types unchecked. This one also builds the operators
+  // of ONNX Runtime, as in OpAt(1, 1, "com.microsoft::Gelu", {x}).
   Values OpAt(int opset, int outputs, std::string_view op_type, const Operands& inputs,
               Attributes attributes = {});
 

@@ -28,7 +28,8 @@ enum { ONNXMEND_NO_KNOWN_BLOCKER = 0, ONNXMEND_BLOCKERS_REMAIN = 1, ONNXMEND_ERR
  *
  *   strings           "target", "roi_align"
  *   a number          "opset"
- *   booleans          "fixed_size", "float16", "bfloat16", "float32", "convert_io", "dequantize"
+ *   booleans          "fixed_size", "float16", "bfloat16", "float32", "convert_io", "dequantize",
+ *                     "fuse"
  *   true, or a name   "free_batch"
  *   lists of strings  "assume", "avoid", "bounds", "input_shapes", "keep", "keep_float32",
  * "define", "passes", "skip", "from_values", "to_values", "add_outputs", "input_values", "rename",

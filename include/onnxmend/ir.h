@@ -110,6 +110,8 @@ class Value : public Handle<ValueImpl> {
   int use_count() const;
   bool is_input() const;
   bool is_output() const;
+  // Where it stands among the outputs of its own graph, in rising order.
+  std::vector<int> output_positions() const;
   // Present also where a caller may override it, unlike constant().
   std::optional<Tensor> initializer() const;
 
@@ -153,6 +155,10 @@ class Graph : public Handle<GraphImpl> {
   // Every node, those of subgraphs too, each after the nodes that it holds.
   std::vector<Node> AllNodes() const;
 
+  // These take constant time. Null if out of range.
+  Value input(int index) const;
+  Value output(int index) const;
+  int num_outputs() const;
   std::string_view output_name(int index) const;
   const DeclaredType& output_type(int index) const;
   void DeclareOutput(int index, DeclaredType type) const;
@@ -299,6 +305,8 @@ class Model {
   std::string_view producer_name() const;
   std::string_view producer_version() const;
   bool has_functions() const;
+  // False if no node has this op_type(), in any domain or graph. It takes constant time.
+  bool MayContain(std::string_view op_type) const;
 
   // Internal.
   explicit Model(std::unique_ptr<ModelImpl> impl);

@@ -76,6 +76,10 @@ struct Options {
   // The name for a batch size that is to be made dynamic.
   std::optional<std::string> free_batch;
 
+  // Makes one operator of each normalization, activation and attention that is spelt out. It may
+  // raise the opset; see docs/fusion.md.
+  bool fuse = false;
+
   bool Assumes(std::string_view name) const;
   // Whether `keep` names this foreign node's operator.
   bool Keeps(Node node) const;

@@ -210,7 +210,7 @@ class Editor {
     for (int i = 0; i < OutputCount(); ++i) {
       if (graph_.output_name(i) != name || graph_.output_type(i).dtype == dtype) continue;
       graph_.DeclareOutput(i, changed(graph_.output_type(i)));
-      if (!input) graph_.SetOutput(i, AddCast(graph_.outputs()[i], dtype, *graph_.impl()->end));
+      if (!input) graph_.SetOutput(i, AddCast(graph_.output(i), dtype, *graph_.impl()->end));
     }
     Record("'{}' made {}", name, Name(dtype));
   }

@@ -37,9 +37,8 @@ class SizeNamer {
 };
 
 Declaration AsInFile(Value value) {
-  const Values outputs = value.is_output() ? value.graph().outputs() : Values();
-  const auto found = std::ranges::find(outputs, value);
-  if (found != outputs.end()) return *value.graph().impl()->outputs.at(found - outputs.begin());
+  if (const std::vector<int> places = value.output_positions(); !places.empty())
+    return *value.graph().impl()->outputs.at(places[0]);
   return value.impl()->declaration ? *value.impl()->declaration : Declaration();
 }
 

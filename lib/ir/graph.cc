@@ -42,6 +42,12 @@ std::vector<Node> Graph::AllNodes() const {
   return nodes;
 }
 
+Value Graph::input(int index) const {
+  return Value(index >= 0 && index < std::ssize(impl_->inputs) ? impl_->inputs[index] : nullptr);
+}
+
+Value Graph::output(int index) const { return Node(impl_->end).input(index); }
+int Graph::num_outputs() const { return Node(impl_->end).num_inputs(); }
 std::string_view Graph::output_name(int index) const { return impl_->outputs.at(index)->name; }
 const DeclaredType& Graph::output_type(int index) const { return impl_->outputs.at(index)->type; }
 

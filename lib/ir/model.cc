@@ -45,6 +45,11 @@ std::string_view Model::producer_name() const { return impl_->producer_name; }
 std::string_view Model::producer_version() const { return impl_->producer_version; }
 bool Model::has_functions() const { return !impl_->functions.empty(); }
 
+bool Model::MayContain(std::string_view op_type) const {
+  const auto found = impl_->census.find(op_type);
+  return found != impl_->census.end() && found->second > 0;
+}
+
 void Model::set_ir_version(int64_t version) {
   // From version 4 on, a caller could override the weights that older files must list as inputs.
   if (impl_->ir_version < 4 && version >= 4) graph().FreezeInitializers();

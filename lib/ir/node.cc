@@ -8,7 +8,7 @@ namespace {
 void DropUse(NodeImpl& node, int index) {
   NodeImpl::Input& input = node.inputs[index];
   if (!input.value) return;
-  std::vector<ValueImpl::Reader>& readers = input.value->readers;
+  auto& readers = input.value->readers;
   const ValueImpl::Reader moved = readers[input.reader] = readers.back();
   moved.node->inputs[moved.index].reader = input.reader;
   readers.pop_back();
@@ -25,6 +25,7 @@ void Dismantle(NodeImpl& node) {
     if (output) output->erased = true;
   }
   node.erased = true;
+  if (int64_t* tally = std::exchange(node.tally, nullptr)) --*tally;
 }
 
 }  // namespace

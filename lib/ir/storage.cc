@@ -46,7 +46,13 @@ void LinkBefore(NodeImpl& node, NodeImpl& position) {
   node.next = &position;
   (position.previous ? position.previous->next : node.graph->first) = &node;
   position.previous = &node;
+  ++*(node.tally = &node.graph->model->census[node.op_type]);
   MarkStale(node);
+}
+
+Notes& NotesOf(NodeImpl& node) {
+  if (!node.notes) node.notes = std::make_shared<Notes>();
+  return *node.notes;
 }
 
 void AdoptSubgraphs(NodeImpl& node) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <filesystem>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +12,8 @@
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+#include <absl/container/node_hash_map.h>
 
 #include "lib/os/buffer.h"
 #include "onnxmend/ir.h"
@@ -51,32 +54,43 @@ struct Origin {
   std::string encoded;
 };
 
+// In this struct and the next, what every walk reads comes first, to share a cache line.
 struct ValueImpl {
   struct Reader {
     NodeImpl* node;
     int index;
   };
 
-  int64_t id = 0;
-  std::string name;
-  GraphImpl* graph = nullptr;
   NodeImpl* producer = nullptr;
+  GraphImpl* graph = nullptr;
   int index = 0;
-  std::vector<Reader> readers;
   int output_uses = 0;
   bool is_input = false;
   bool erased = false;
-  std::optional<Tensor> initializer;
   // Named by a part of the file that the IR keeps encoded, so neither renamed nor removed.
   bool pinned = false;
-  Declaration* declaration = nullptr;
-
-  Facts facts;
   bool has_facts = false;
   // Whether its elements, and those of its sizes that inference cannot express, may depend on more
   // than the shapes of the model's inputs.
   bool elements_from_data = true;
   bool sizes_from_data = true;
+  absl::InlinedVector<Reader, 1> readers;
+  std::optional<Tensor> initializer;
+  Facts facts;
+
+  int64_t id = 0;
+  std::string name;
+  Declaration* declaration = nullptr;
+};
+
+// What the passes have to say about a node that they left. Few nodes have any.
+struct Notes {
+  // Why a pattern last declined to rewrite it.
+  std::string decline_reason;
+  // Whether that reason says what to do next.
+  bool is_advised = false;
+  // The repairs that declined it, each with the rule that it was to cure.
+  std::vector<std::pair<std::string, TriedRepair>> tried;
 };
 
 struct NodeImpl {
@@ -86,31 +100,11 @@ struct NodeImpl {
     int reader = 0;
   };
 
-  std::string op_type;
-  std::string domain;
-  std::string name;
-  int opset = 0;
-  std::vector<Input> inputs;
-  std::vector<ValueImpl*> outputs;
-  Attributes attributes;
-  // Which overload of a local function it calls.
-  std::string overload;
-
-  std::shared_ptr<const Origin> origin;
-  // Of the nodes that replace one, only the last is written with its doc string and metadata.
-  bool writes_origin = false;
-  // If not empty, it is written in place of the origin's.
-  std::string doc_string;
-  // False until a new node has been named after its origin.
-  bool named = false;
-
-  GraphImpl* graph = nullptr;
-  NodeImpl* previous = nullptr;
   NodeImpl* next = nullptr;
+  GraphImpl* graph = nullptr;
   bool erased = false;
 
   // Caches of the layers above, reset by every edit.
-  const Schema* schema = nullptr;
   bool has_schema = false;
   bool stale = true;
   bool well_formed = false;
@@ -118,22 +112,42 @@ struct NodeImpl {
   bool may_learn_more = false;
   // For an If: whether the one branch that can run is the first.
   std::optional<bool> decided;
-  // Why it cannot run, where inference has proven that.
-  std::string failure;
-
-  // Why a pattern last declined to rewrite it.
-  std::string decline_reason;
-  // Whether that reason says what to do next.
-  bool is_advised = false;
-  // The repairs that declined it, each with the rule that it was to cure.
-  std::vector<std::pair<std::string, TriedRepair>> tried;
-  // The repairs that it came from, each as a hash.
-  std::vector<size_t> lineage;
-  // It kept the last conversion from an opset that the options or the target demand.
-  bool bars_conversion = false;
+  const Schema* schema = nullptr;
   // How many rewrites of the running pass led to it.
   int generation = 0;
+
+  int opset = 0;
+  Attributes attributes;
+  std::string op_type;
+  absl::InlinedVector<Input, 2> inputs;
+  absl::InlinedVector<ValueImpl*, 2> outputs;
+  std::string domain;
+  NodeImpl* previous = nullptr;
+  // Its operator's entry in the model's census, while it is linked.
+  int64_t* tally = nullptr;
+
+  // Why it cannot run, where inference has proven that.
+  std::string failure;
+  std::string name;
+  // Which overload of a local function it calls.
+  std::string overload;
+  std::shared_ptr<const Origin> origin;
+  // If not empty, it is written in place of the origin's.
+  std::string doc_string;
+  // Of the nodes that replace one, only the last is written with its doc string and metadata.
+  bool writes_origin = false;
+  // False until a new node has been named after its origin.
+  bool named = false;
+
+  // It kept the last conversion from an opset that the options or the target demand.
+  bool bars_conversion = false;
+  std::shared_ptr<Notes> notes;
+  // The repairs that it came from, each as a hash.
+  std::vector<size_t> lineage;
 };
+
+// Makes them if need be.
+Notes& NotesOf(NodeImpl& node);
 
 struct GraphImpl {
   ModelImpl* model = nullptr;
@@ -192,9 +206,14 @@ struct ModelImpl {
   std::filesystem::path source_path;
   std::vector<std::filesystem::path> external_files;
 
-  // Erased things stay here, so a handle never dangles.
-  std::deque<ValueImpl> values;
-  std::deque<NodeImpl> nodes;
+  // Erased things stay here, so a handle never dangles. Nodes and values each lie in the order in
+  // which they were made, so that a walk reads memory forward.
+  std::pmr::monotonic_buffer_resource value_memory;
+  std::pmr::monotonic_buffer_resource node_memory;
+  std::pmr::deque<ValueImpl> values{&value_memory};
+  std::pmr::deque<NodeImpl> nodes{&node_memory};
+  // How many nodes there are of each op_type.
+  absl::node_hash_map<std::string, int64_t> census;
   std::deque<GraphImpl> graphs;
   std::deque<Declaration> declarations;
 

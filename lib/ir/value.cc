@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "lib/ir/storage.h"
 
 namespace onnxmend {
@@ -32,6 +34,16 @@ std::vector<Use> Value::uses() const {
     if (node != node->graph->end) uses.push_back({Node(node), index});
   }
   return uses;
+}
+
+std::vector<int> Value::output_positions() const {
+  std::vector<int> positions;
+  if (!is_output()) return positions;
+  for (auto [node, index] : impl_->readers) {
+    if (node == impl_->graph->end) positions.push_back(index);
+  }
+  std::ranges::sort(positions);
+  return positions;
 }
 
 std::optional<int> Value::rank() const {

@@ -39,7 +39,7 @@ Obstacles NodesNotAt(const Model& model, int goal) {
   Obstacles obstacles;
   for (Node node : model.graph().AllNodes()) {
     if (IsAt(node, goal)) continue;
-    obstacles.push_back({node, NearestOpset(node, goal), node.impl()->decline_reason});
+    obstacles.push_back({node, NearestOpset(node, goal), NotesOf(*node.impl()).decline_reason});
   }
   return obstacles;
 }
@@ -112,7 +112,7 @@ absl::StatusOr<bool> Blame(const Model& model, const Options& options) {
   for (const Obstacle& obstacle : *obstacles) {
     if (!obstacle.node) continue;
     is_news |= !std::exchange(obstacle.node.impl()->bars_conversion, true);
-    obstacle.node.impl()->decline_reason =
+    NotesOf(*obstacle.node.impl()).decline_reason =
         fmt::format("it cannot be converted to opset {}: {}", demanded, obstacle.reason);
   }
   return is_news;

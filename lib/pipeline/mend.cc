@@ -112,7 +112,7 @@ absl::StatusOr<Report> MendAndTrace(Model& model, const Options& options, const 
   const Traces about_the_export =
       Trace(model, options, RuleSet::kAboutTheExport, registry.rule_defs());
 
-  const int outputs = static_cast<int>(model.graph().outputs().size());
+  const int outputs = model.graph().num_outputs();
   absl::StatusOr<PassResults> results =
       RunPasses(model, WithBoundsByValue(model, options), registry, ConvertToOpset);
   if (!results.ok()) return results.status();

@@ -137,7 +137,7 @@ Model Anonymized(const Model& model, std::map<std::string, Tensor>* inputs) {
   const Values before = model.graph().inputs();
   for (size_t i = 0; inputs && i < before.size(); ++i) {
     if (auto fed = inputs->extract(std::string(before[i].name())))
-      renamed.emplace(copy.graph().inputs()[i].name(), fed.mapped());
+      renamed.emplace(copy.graph().input(i).name(), fed.mapped());
   }
   if (inputs) *inputs = std::move(renamed);
   return copy;

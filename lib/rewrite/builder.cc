@@ -8,6 +8,7 @@
 #include "lib/io/decode.h"
 #include "lib/io/wire.h"
 #include "lib/ir/clone.h"
+#include "lib/ops/catalog.h"
 #include "lib/ops/libonnx.h"
 #include "lib/rewrite/attention.h"
 #include "lib/rewrite/patch.h"
@@ -48,7 +49,7 @@ DType LiteralType(const Operands& inputs, int index, const Schema& schema) {
 template <typename Copy>
 void CopyAndInfer(Patch& patch, Copy copy) {
   NodeImpl* const before = patch.position->previous;
-  const std::deque<NodeImpl>& nodes = patch.model().nodes;
+  const auto& nodes = patch.model().nodes;
   const size_t first = nodes.size();
   copy();
   // A subgraph may return an argument that the call omits.
@@ -162,7 +163,9 @@ Value Builder::ConstantFrom(Value constant, std::string_view recipe,
 
 Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Operands& inputs,
                      Attributes attributes) {
-  const Schema* schema = FindSchema(op_type, opset);
+  const bool is_contributed = op_type.starts_with("com.microsoft::");
+  if (is_contributed) op_type.remove_prefix(op_type.rfind(':') + 1);
+  const Schema* schema = is_contributed ? FindContributedSchema(op_type) : FindSchema(op_type, opset);
   Require(schema != nullptr, "opset {} has no {}", opset, op_type);
   Charge(patch_, outputs);
   Values values;
@@ -175,7 +178,8 @@ Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Ope
   NodeImpl& impl = *NewNode(*patch_.position->graph, std::string(op_type));
   const Node node(&impl);
   impl.opset = opset;
-  impl.schema = schema;
+  if (is_contributed) impl.domain = kContributedDomain;
+  impl.schema = is_contributed ? nullptr : schema;
   impl.has_schema = true;
   // The end of a graph has none.
   impl.origin = patch_.root.origin ? patch_.root.origin : std::make_shared<Origin>();
@@ -185,7 +189,7 @@ Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Ope
   for (int i = 0; i < outputs; ++i) AddOutput(impl);
   LinkBefore(impl, *patch_.position);
   RefreshTentative(impl);
-  if (!impl.well_formed) {
+  if (!FitsItsSignature(node)) {
     Decline("it would need a {} of which {}", op_type,
             FindSignatureError(node, *schema).value_or("the subgraph does not fit"));
   }
@@ -240,7 +244,7 @@ Values Builder::Loop(const Operand& trips, const Values& initial,
   });
   Operands operands = {Cast(trips, DType::kInt64), Operand(true)};
   operands.insert(operands.end(), initial.begin(), initial.end());
-  return OpAt(kOpset, static_cast<int>(graph.outputs().size()) - 1, "Loop", operands,
+  return OpAt(kOpset, graph.num_outputs() - 1, "Loop", operands,
               {{"body", graph}});
 }
 

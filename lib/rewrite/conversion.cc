@@ -148,7 +148,7 @@ Values ConversionBuilder::ConvertLoop(
     Values tensors = {results[0]};
     for (int i = 0; i < loop.num_outputs(); ++i) {
       if (IsApart(apart, i)) continue;
-      const Value like = i < carried ? likes[i + 2] : old.outputs()[i + 1];
+      const Value like = i < carried ? likes[i + 2] : old.output(i + 1);
       const Values parts = Flatten(*this, run_, results[i + 1], like);
       Require(i < carried || (parts.size() == 1 && parts[0].rank() == like.rank()),
               "what it stacks would change its shape");
@@ -158,7 +158,7 @@ Values ConversionBuilder::ConvertLoop(
     return tensors;
   }));
 
-  const int count = static_cast<int>(body.outputs().size()) - 1;
+  const int count = body.num_outputs() - 1;
   const Values tensors =
       count == 0 ? Values() : OpAt(kOpset, count, "Loop", operands, {{"body", body}});
   for (Value input : body.inputs()) input.Declare(onnxmend::Describe(input.facts()));
@@ -171,7 +171,7 @@ Values ConversionBuilder::ConvertLoop(
     if (IsApart(apart, i)) {
       replacements.emplace_back();
     } else {
-      const Value like = i < carried ? likes[i + 2] : old.outputs()[i + 1];
+      const Value like = i < carried ? likes[i + 2] : old.output(i + 1);
       replacements.push_back(Restore(*this, run_, like, i < carried ? counts[i] : 1, next));
     }
   }

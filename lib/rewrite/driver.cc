@@ -36,7 +36,7 @@ void EraseIfDead(std::vector<Node> nodes) {
 }
 
 void EraseUnreadConstants(const Patch& patch) {
-  std::deque<ValueImpl>& values = patch.model().values;
+  auto& values = patch.model().values;
   for (size_t i = patch.first_value - 1; i < values.size(); ++i) {
     if (values[i].initializer && values[i].readers.empty() && !values[i].is_input)
       values[i].erased = true;
@@ -45,7 +45,7 @@ void EraseUnreadConstants(const Patch& patch) {
 
 void Discard(const Patch& patch) {
   // This includes the nodes of subgraphs that never got their holder.
-  std::deque<NodeImpl>& nodes = patch.model().nodes;
+  auto& nodes = patch.model().nodes;
   for (size_t i = nodes.size(); i-- > patch.first_node;) {
     NodeImpl& node = nodes[i];
     if (&node == node.graph->end) {
@@ -134,7 +134,7 @@ class Driver {
         continue;
       }
       if (walk_.order == WalkOrder::kHoldersFirst ||
-          (walk_.order == WalkOrder::kHoldersOrNothing && node->decline_reason.empty()))
+          (walk_.order == WalkOrder::kHoldersOrNothing && !node->notes))
         VisitSubgraphs(*node);
       node = node->next;
     }
@@ -149,7 +149,7 @@ class Driver {
     for (const Attribute& attribute : node.attributes) {
       if (const auto* subgraph = attribute.get<Graph>()) Visit(*subgraph->impl());
     }
-    Refresh(node);
+    if (node.stale) Refresh(node);
   }
 
   const std::vector<const Pattern*>& PatternsFor(Node node) const {
@@ -167,7 +167,8 @@ class Driver {
       if (Try(*pattern, patch)) return Commit(*pattern, patch);
       Discard(patch);
     }
-    node.generation = 0;
+    // Not writing keeps the node's memory clean.
+    if (node.generation != 0) node.generation = 0;
     return nullptr;
   }
 
@@ -184,8 +185,8 @@ class Driver {
       Replace(patch, outcome.values);
       return true;
     } catch (const Declined& declined) {
-      patch.root.decline_reason = declined.what();
-      patch.root.is_advised = declined.kind() == DeclineKind::kAdvised;
+      NotesOf(patch.root).decline_reason = declined.what();
+      NotesOf(patch.root).is_advised = declined.kind() == DeclineKind::kAdvised;
       if (declined.kind() == DeclineKind::kBug && walk_.on_bug) walk_.on_bug(root, declined.what());
     }
     return false;
@@ -200,12 +201,10 @@ class Driver {
       status_ = absl::InternalError(fmt::format("the pattern \"{}\" rewrites {} '{}' without end",
                                                 pattern.description, root.op_type, root.name));
     }
-    root.decline_reason.clear();
-    root.is_advised = false;
-    root.tried.clear();
+    root.notes.reset();
     root.bars_conversion = false;
 
-    std::deque<NodeImpl>& nodes = patch.model().nodes;
+    auto& nodes = patch.model().nodes;
     std::vector<Node> suspects;
     for (size_t i = patch.first_node; i < nodes.size(); ++i) {
       nodes[i].generation = root.generation;
@@ -237,6 +236,15 @@ class Driver {
 
 absl::StatusOr<bool> ApplyPatterns(Model& model, const Walk& walk) {
   Refresh(model.impl());
+  auto may_occur = [&](const std::string& key) {
+    const size_t colons = key.rfind("::");
+    if (colons == std::string::npos) return model.MayContain(key);
+    return model.MayContain(key.substr(colons + 2)) || model.MayContain("ATen");
+  };
+  auto may_match = [&](const Pattern& pattern) {
+    return pattern.op_types.empty() || std::ranges::any_of(pattern.op_types, may_occur);
+  };
+  if (std::ranges::none_of(walk.patterns, may_match)) return false;
   return ApplyPatterns(*model.impl().graph, walk);
 }
 

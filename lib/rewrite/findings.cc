@@ -57,11 +57,12 @@ TracedFinding MakeFinding(Violation violation, Node node) {
                   .detail = std::move(violation.detail)};
   if (!node) return {finding, nullptr, "change the export, or choose another --target"};
   Locate(finding, node);
-  finding.reason = node.impl()->decline_reason;
-  for (const auto& [rule, tried] : node.impl()->tried) {
+  const Notes& notes = NotesOf(*node.impl());
+  finding.reason = notes.decline_reason;
+  for (const auto& [rule, tried] : notes.tried) {
     if (rule == finding.rule) finding.tried.push_back(tried);
   }
-  const bool needs_advice = finding.is_blocker() && !node.impl()->is_advised;
+  const bool needs_advice = finding.is_blocker() && !notes.is_advised;
   return {finding, node.impl()->origin.get(), needs_advice ? WayRound(node) : ""};
 }
 

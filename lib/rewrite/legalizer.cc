@@ -70,7 +70,7 @@ size_t StepOf(const RepairDef& repair, Node node) {
 }
 
 void Note(Node node, const std::string& rule, const RepairDef& repair, const Declined& declined) {
-  auto& tried = node.impl()->tried;
+  auto& tried = NotesOf(*node.impl()).tried;
   std::erase_if(tried, [&](const auto& old) {
     return old.first == rule && old.second.repair == repair.description;
   });

@@ -91,7 +91,7 @@ std::optional<Dim> ConditionOf(Node if_node) {
   // A pattern gets only well-formed nodes, but may reach any If as the parent of one.
   for (const bool then : {true, false}) {
     const Graph branch = Branch(if_node, then);
-    if (!branch || std::ssize(branch.outputs()) != if_node.num_outputs()) return std::nullopt;
+    if (!branch || branch.num_outputs() != if_node.num_outputs()) return std::nullopt;
   }
   if_node.input(0).facts();
   return TruthOf(Hypothesis(if_node.graph()).Of(if_node.input(0)));

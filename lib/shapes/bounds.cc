@@ -153,7 +153,7 @@ int64_t Lower(Dim dim, int effort) {
     expr.bound_epoch = expr.pool->epoch;
     expr.bound_effort = effort;
     int64_t bound = PlainRange(Dim(expr)).low;
-    if (effort > 0 && expr.terms.size() > 1)
+    if (effort > 0 && expr.terms.size() > 1 && !expr.pool->is_spent())
       bound = std::max(bound, LowerByStructure(expr, effort));
     expr.lower_bound = std::max(expr.lower_bound, bound);
   }

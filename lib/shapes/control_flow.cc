@@ -162,6 +162,12 @@ std::vector<Facts> Inference::Iterate(Graph body, std::vector<Facts>& carried, i
       carried[i] = std::move(widened);
     }
     if (stable || !may_retry) return outputs;
+    // A change that goes from one carried value to the next would take a round for each.
+    for (Facts& facts : carried) {
+      if (round == 5) facts = forget_sizes(facts);
+      if (round == 9) facts = facts.has_element ? Facts() : Facts{facts.kind, facts.dtype};
+      if (round == 13) facts = {};
+    }
   }
 }
 
@@ -215,7 +221,7 @@ void Inference::InferScan(Node node, std::vector<Facts>& outputs) {
       node.num_inputs() - std::clamp<int64_t>(node.GetInt("num_scan_inputs", 0), 0, INT32_MAX);
   if (node.opset() < 9 || states < 0 || std::ssize(inputs) != node.num_inputs() ||
       body.outputs().size() != outputs.size() || std::ssize(outputs) < states) {
-    for (size_t i = 0; i < outputs.size() && i < body.outputs().size(); ++i) {
+    for (size_t i = 0; i < outputs.size() && std::cmp_less(i, body.num_outputs()); ++i) {
       outputs[i] = {ValueKind::kTensor, body.output_type(static_cast<int>(i)).dtype};
     }
     Enter(body);

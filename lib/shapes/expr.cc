@@ -6,10 +6,11 @@
 namespace onnxmend {
 namespace {
 
-constexpr int kMaxWeight = 160;
 constexpr size_t kMaxTerms = 48;
 // Far enough from overflow that negating or shifting a polynomial is safe.
 constexpr int64_t kMaxCoefficient = int64_t{1} << 60;
+
+int MaxWeight(const DimPool& pool) { return pool.is_spent() ? 8 : 160; }
 
 bool Leads(const Monomial& a, const Monomial& b) {
   if (a.size() != b.size()) return a.size() > b.size();
@@ -49,7 +50,7 @@ class Accumulator {
     DimPool& pool = *(a.expr() ? a : b).expr()->pool;
     if (ok_) {
       const Dim result = pool.Intern(std::move(sum_));
-      if (TraitsOf(result).weight <= kMaxWeight) return result;
+      if (TraitsOf(result).weight <= MaxWeight(pool)) return result;
     }
     return pool.Apply(fallback, {std::min(a, b, Precedes), std::max(a, b, Precedes)});
   }
@@ -111,7 +112,7 @@ Dim DimPool::Apply(Atom::Kind kind, std::vector<Dim> arguments) {
   if (!known) {
     Atom atom{.kind = kind, .id = static_cast<int>(atoms_.size()), .traits = traits, .pool = this};
     atom.arguments = std::move(arguments);
-    if (kind >= Atom::Kind::kOpaqueSum || traits.weight > kMaxWeight) {
+    if (kind >= Atom::Kind::kOpaqueSum || traits.weight > MaxWeight(*this)) {
       // A name hides the arguments from printing and rewriting. Nothing can rebuild it either.
       atom.name = "?" + std::to_string(++unnamed_symbols_);
       atom.traits.weight = 1;

@@ -117,6 +117,11 @@ class DimPool {
   // The terms must be in order, without repeats or zero coefficients.
   Dim Intern(Polynomial polynomial);
 
+  // Past its budget, a pool keeps only short expressions open and proves by ranges alone. Sizes
+  // that are computed from each other in a long chain would otherwise fill the memory.
+  bool is_spent() const { return std::ssize(expressions_) > budget; }
+  int64_t budget = kInfinity;
+
   // Changes whenever a range narrows, which outdates cached bounds without making them wrong.
   int epoch = 0;
 

@@ -21,6 +21,8 @@ constexpr int64_t kMaxUnknownElements = 24;
 constexpr size_t kMaxRank = 64;
 // Likewise a size. No axis is this long, and sums of sizes stay far from overflow.
 constexpr int64_t kMaxSize = int64_t{1} << 48;
+constexpr int64_t kExpressionsOfAnyModel = 50'000;
+constexpr int64_t kExpressionsPerNode = 2;
 // Slots of a value's symbols; those of its axes start at zero.
 constexpr int kLengthSlot = -1;
 constexpr int kPresenceSlot = -2;
@@ -114,6 +116,7 @@ Facts TrustDeclaration(ValueImpl& value) {
 
 Analysis& AnalysisOf(ModelImpl& model) {
   if (!model.analysis) model.analysis = std::make_shared<Analysis>();
+  model.analysis->pool.budget = kExpressionsOfAnyModel + kExpressionsPerNode * std::ssize(model.nodes);
   return *model.analysis;
 }
 

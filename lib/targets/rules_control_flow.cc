@@ -53,8 +53,8 @@ Detail UnevenTooEarly(Node node) {
 Detail ChangingShape(Node node) {
   const Graph body = node.GetGraph("body");
   for (int i = 2; i < node.num_inputs(); ++i) {
-    const Value before = body.inputs().at(i);
-    const Value after = body.outputs().at(i - 1);
+    const Value before = body.input(i);
+    const Value after = body.output(i - 1);
     if (!before.rank() || !after.rank() || before.shape() == after.shape()) continue;
     for (int axis = 0; axis < std::min(*before.rank(), *after.rank()); ++axis) {
       // Sizes that are merely not proven equal are given the benefit of the doubt.
@@ -85,10 +85,10 @@ Detail MayStopEarly(Node node) {
   if (!node.input(0) || !node.input(1) || node.num_outputs() <= node.num_inputs() - 2)
     return std::nullopt;
   const Graph body = node.GetGraph("body");
-  Value next = body.outputs().at(0);
+  Value next = body.output(0);
   while (next.producer().Is("Identity") || next.producer().Is("Cast"))
     next = next.producer().input(0);
-  const bool stays_true = next == body.inputs().at(1) || next.number() == 1.0;
+  const bool stays_true = next == body.input(1) || next.number() == 1.0;
   return DetailIf(node.input(1).number() != 1.0 || !stays_true,
                   "its condition decides how many results it stacks");
 }

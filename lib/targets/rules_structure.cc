@@ -119,7 +119,7 @@ Detail IncompleteInterface(const RuleContext& context) {
   };
   const Graph graph = context.model.graph();
   for (Value input : graph.inputs()) look_at("input", input.name(), input.declared_type());
-  for (int i = 0, count = static_cast<int>(graph.outputs().size()); i < count; ++i)
+  for (int i = 0, count = graph.num_outputs(); i < count; ++i)
     look_at("output", graph.output_name(i), graph.output_type(i));
   return Summary(faults);
 }

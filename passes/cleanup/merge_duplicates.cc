@@ -1,5 +1,8 @@
 // Besides saving work, this is what shows that two NonZero nodes on one mask count alike.
+#include <algorithm>
+
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
 #include <absl/hash/hash.h>
 
 #include "onnxmend/analysis.h"
@@ -9,6 +12,9 @@
 
 namespace onnxmend {
 namespace {
+
+// Nodes of one hash may still differ: in a NaN, or past the part of a tensor that is hashed.
+constexpr size_t kMostAlike = 16;
 
 // Exporters write a Constant for each use, so small ones are compared by content.
 const Tensor* SmallConstant(Value value) {
@@ -21,6 +27,10 @@ size_t HashOf(const Attribute& attribute) {
   if (const auto* number = attribute.get<int64_t>()) return absl::HashOf(*number);
   if (const auto* number = attribute.get<float>()) return absl::HashOf(*number);
   if (const auto* list = attribute.get<Ints>()) return absl::HashOf(*list);
+  if (const auto* list = attribute.get<std::vector<float>>()) return absl::HashOf(*list);
+  if (const auto* text = attribute.get<std::string>()) return absl::HashOf(*text);
+  if (const auto* list = attribute.get<std::vector<std::string>>()) return absl::HashOf(*list);
+  if (const auto* tensor = attribute.get<Tensor>()) return Fingerprint(*tensor);
   return 0;
 }
 
@@ -28,9 +38,9 @@ size_t HashOf(Node node) {
   size_t hash = absl::HashOf(node.op_type());
   for (Value input : node.inputs()) {
     const Tensor* tensor = SmallConstant(input);
-    hash = tensor ? absl::HashOf(hash, tensor->bytes()) : absl::HashOf(hash, input);
+    hash = tensor ? absl::HashOf(hash, Fingerprint(*tensor)) : absl::HashOf(hash, input);
   }
-  for (const Attribute& attribute : node.attributes()) hash += HashOf(attribute);
+  for (const Attribute& attribute : node.attributes()) hash += absl::HashOf(attribute.name(), HashOf(attribute));
   return hash;
 }
 
@@ -73,16 +83,16 @@ bool CanMerge(Node node) {
 }
 
 absl::StatusOr<bool> Run(PassContext& context) {
-  absl::flat_hash_map<size_t, std::vector<Node>> seen;
+  absl::flat_hash_map<size_t, absl::InlinedVector<Node, 1>> seen;
   auto merge = [&](Node node, Builder&) -> Outcome {
     if (!CanMerge(node)) return NoMatch();
-    std::vector<Node>& candidates = seen[HashOf(node)];
-    std::erase_if(candidates,
-                  [&](Node old) { return old.is_erased() || !IsVisibleIn(old, node.graph()); });
+    auto& candidates = seen[HashOf(node)];
+    auto is_gone = [&](Node old) { return old.is_erased() || !IsVisibleIn(old, node.graph()); };
+    candidates.erase(std::ranges::remove_if(candidates, is_gone).begin(), candidates.end());
     for (Node candidate : candidates) {
       if (ComputeTheSame(candidate, node)) return candidate.outputs();
     }
-    candidates.push_back(node);
+    if (candidates.size() < kMostAlike) candidates.push_back(node);
     return NoMatch();
   };
   return context.Apply({{{}, "duplicate node merged", merge}});

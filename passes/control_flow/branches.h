@@ -22,11 +22,36 @@ inline Values AllReads(Node node) {
   return reads;
 }
 
-// How far past an If its consumers are followed. It keeps the pass linear.
+// How far past an If its consumers are followed.
 constexpr int kLookAhead = 1024;
 
+// How many nodes the searches of one walk may look at, in proportion to the model. Each search is
+// sure of a few, so that the first Ifs cannot take all.
+class SearchBudget {
+ public:
+  explicit SearchBudget(Graph graph) : graph_(graph) {}
+  static SearchBudget Unlimited();
+
+  // Begins the searches for the next If.
+  void Renew();
+  // False if the node cannot be paid for. Passing by a node is cheaper than inferring it.
+  bool Infer(Node node);
+  bool PassBy();
+  // Whether a search for this If was cut short.
+  bool ran_out() const { return ran_out_; }
+
+ private:
+  bool Spend(int64_t cost);
+
+  Graph graph_;
+  std::optional<int64_t> left_;
+  bool ran_out_ = false;
+};
+
+size_t SizeWithSubgraphs(Node node);
+
 // consumers.cc: the one branch whose results the nodes after the If can take, or null.
-Graph BranchThatConsumersTake(Node if_node);
+Graph BranchThatConsumersTake(Node if_node, SearchBudget& budget);
 
 // guards.cc: a branch that is defined, and gives the same, where the other one is taken.
 struct GeneralBranch {
@@ -41,9 +66,15 @@ Outcome ProtectEmptyReduction(Node reduction, Builder& b);
 Outcome GiveCommonType(Node if_node, Builder& b);
 Outcome GiveCommonShape(Node if_node, Builder& b);
 
-// sinking.cc: the consumers, in order, that would have to move into the branches for the results to
-// agree. Empty if no such move exists.
-std::vector<Node> PlanSinking(Node if_node, const Target& target);
+// sinking.cc
+struct SinkingPlan {
+  // Those that would have to move into the branches for the results to agree, in order. Empty if no
+  // such move is found.
+  std::vector<Node> consumers;
+  // Whether that is because too many nodes would be copied.
+  bool is_too_large = false;
+};
+SinkingPlan PlanSinking(Node if_node, const Target& target, SearchBudget& budget);
 // Runs with the last of `consumers` as the root. Leaves the others unread.
 Outcome Sink(Node if_node, const std::vector<Node>& consumers, Builder& b);
 

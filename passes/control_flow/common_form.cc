@@ -19,7 +19,7 @@ Values Rebuild(Node if_node, Builder& b, const std::function<Value(int, Value, b
 Shape PlainShape(Node if_node, bool then, int output) {
   Hypothesis plain(if_node.graph());
   plain.Run(Branch(if_node, then));
-  return plain.Of(Branch(if_node, then).outputs()[output]).shape.value();
+  return plain.Of(Branch(if_node, then).output(output)).shape.value();
 }
 
 // A branch that squeezes an axis is defined only under its condition, so its shape may be stated in
@@ -39,8 +39,8 @@ bool IsOnlyDefinedWhenTaken(Node if_node, bool then) {
 Outcome GiveCommonType(Node if_node, Builder& b) {
   std::vector<DType> types;
   for (int i = 0; i < if_node.num_outputs(); ++i) {
-    const Value then = Branch(if_node, true).outputs()[i];
-    const Value otherwise = Branch(if_node, false).outputs()[i];
+    const Value then = Branch(if_node, true).output(i);
+    const Value otherwise = Branch(if_node, false).output(i);
     Require(then.facts().kind == otherwise.facts().kind,
             "one branch yields a tensor and the other a sequence");
     types.push_back(PromoteTypes(TypeOf(then), TypeOf(otherwise)));

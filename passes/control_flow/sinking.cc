@@ -10,45 +10,65 @@
 namespace onnxmend::control_flow {
 namespace {
 
-// Each moved node is there twice afterwards, so this bounds the growth.
+// Each moved node is there twice afterwards.
 constexpr size_t kMostMoved = 256;
+// An uneven If among them goes on to double all that follows it. So k in a row would make 2^k copies.
+constexpr size_t kMostCopiesOfEach = 64;
 
-size_t SizeWithSubgraphs(Node node) {
-  size_t size = 1;
-  for (Graph subgraph : node.subgraphs()) size += subgraph.AllNodes().size();
+bool MayFork(Node node, const Hypothesis& side) {
+  if (!node.Is("If") || !Branch(node, true) || !Branch(node, false)) return false;
+  const auto condition = side.Of(node.input(0)).elements;
+  if (condition && condition->size() == 1 && condition->front().constant()) return false;
+  return !std::ranges::equal(Branch(node, true).outputs(), Branch(node, false).outputs(),
+                             [&](Value a, Value b) {
+                               return side.Of(a).shape && side.Of(a).shape == side.Of(b).shape;
+                             });
+}
+
+// What these nodes could grow to in one branch.
+size_t SizeAfterForks(const std::vector<Node>& nodes, const Hypothesis& side) {
+  size_t size = 0;
+  for (size_t i = nodes.size(); i-- > 0;) {
+    size = std::min(MayFork(nodes[i], side) ? 2 * size : size, kMostMoved * kMostCopiesOfEach) + 1;
+    for (Graph subgraph : nodes[i].subgraphs()) size += SizeAfterForks(subgraph.nodes(), side);
+  }
   return size;
 }
 
 class Planner {
  public:
-  Planner(Node if_node, bool ranks_suffice)
+  Planner(Node if_node, bool ranks_suffice, SearchBudget& budget)
       : if_node_(if_node),
         ranks_suffice_(ranks_suffice),
+        budget_(budget),
         then_(if_node.graph()),
         otherwise_(if_node.graph()) {}
 
-  std::vector<Node> Plan() {
+  SinkingPlan Plan() {
     then_.TakeBranch(if_node_, true);
     otherwise_.TakeBranch(if_node_, false);
     std::vector<Node> consumers;
     size_t size = SizeWithSubgraphs(if_node_);
-    bool possible = Note(if_node_);
+    if (!Note(if_node_)) return {};
     Node node = if_node_.next();
-    for (int step = 0; possible && !readers_to_move_.empty(); ++step, node = node.next()) {
-      if (!node || step == kLookAhead) return {};
+    for (int step = 0; !readers_to_move_.empty(); ++step, node = node.next()) {
+      if (!node || step == kLookAhead || !budget_.PassBy()) return {};
       // A node that reads even results must move too, if it stands before one that has to.
       if (std::ranges::none_of(AllReads(node), [&](Value value) { return moved_.contains(value); }))
         continue;
+      size += SizeWithSubgraphs(node);
+      if (size > kMostMoved) return {.is_too_large = true};
       // In a branch its operands have plain shapes, which a runtime checks even if it never runs.
       for (Hypothesis* side : {&then_, &otherwise_}) {
-        if (side->Run(node) || side->HasMetMisfit()) return {};
+        if (!budget_.Infer(node) || side->Run(node) || side->HasMetMisfit()) return {};
       }
       readers_to_move_.erase(node);
       consumers.push_back(node);
-      size += SizeWithSubgraphs(node);
-      possible = size <= kMostMoved && Note(node);
+      if (!Note(node)) return {};
     }
-    return possible ? consumers : std::vector<Node>();
+    const size_t grown = SizeAfterForks(consumers, then_) + SizeAfterForks(consumers, otherwise_);
+    if (grown > kMostCopiesOfEach * size) return {.is_too_large = true};
+    return {consumers};
   }
 
  private:
@@ -83,6 +103,7 @@ class Planner {
 
   Node if_node_;
   bool ranks_suffice_;
+  SearchBudget& budget_;
   Hypothesis then_;
   Hypothesis otherwise_;
   absl::flat_hash_set<Value> moved_;
@@ -100,10 +121,10 @@ std::vector<Use> UsesOutside(Value value, const absl::flat_hash_set<Node>& regio
 
 }  // namespace
 
-std::vector<Node> PlanSinking(Node if_node, const Target& target) {
-  std::vector<Node> plan = Planner(if_node, false).Plan();
-  return plan.empty() && !target.Has(TargetTrait::kEqualBranchShapes)
-             ? Planner(if_node, true).Plan()
+SinkingPlan PlanSinking(Node if_node, const Target& target, SearchBudget& budget) {
+  const SinkingPlan plan = Planner(if_node, false, budget).Plan();
+  return plan.consumers.empty() && !target.Has(TargetTrait::kEqualBranchShapes)
+             ? Planner(if_node, true, budget).Plan()
              : plan;
 }
 
@@ -141,10 +162,7 @@ Outcome Sink(Node if_node, const std::vector<Node>& consumers, Builder& b) {
       continue;
     }
     for (Use use : UsesOutside(leaving[i], region)) use.node.SetInput(use.index, merged[i]);
-    for (int position = 0; Value output : leaving[i].is_output() ? graph.outputs() : Values()) {
-      if (output == leaving[i]) graph.SetOutput(position, merged[i]);
-      ++position;
-    }
+    for (const int position : leaving[i].output_positions()) graph.SetOutput(position, merged[i]);
   }
   return of_root;
 }

@@ -39,9 +39,10 @@ Outcome SkipImpossibleLoop(Node loop, Builder& /*unused*/) {
 
 class Unifier {
  public:
-  explicit Unifier(PassContext& context) : context_(context) {}
+  explicit Unifier(PassContext& context) : context_(context), budget_(context.model().graph()) {}
 
   absl::StatusOr<bool> Run() {
+    if (!context_.model().MayContain("If") && !context_.model().MayContain("Loop")) return false;
     absl::StatusOr<bool> changed =
         context_.Apply({{{},
                          "uneven If evened out by moving its consumers in",
@@ -70,10 +71,11 @@ class Unifier {
       return Inline(branch, b,
                     is_proven ? "If decided by shapes" : "If branch that cannot run removed");
     }
+    budget_.Renew();
     const Agreement agreement = CompareBranches(node);
     if (agreement == Agreement::kTypesDiffer) return GiveCommonType(node, b);
     if (agreement != Agreement::kEqualShapes) {
-      if (const Graph branch = BranchThatConsumersTake(node))
+      if (const Graph branch = BranchThatConsumersTake(node, budget_))
         return Inline(branch, b, "If decided by its consumers");
     }
     if (const std::optional<GeneralBranch> general = FindGeneralBranch(node)) {
@@ -88,16 +90,24 @@ class Unifier {
     }
     // The new If must stand where its last consumer does, so the move waits for the walk to get
     // there.
-    if (const std::vector<Node> plan = PlanSinking(node, b.target()); !plan.empty()) {
-      waiting_.try_emplace(plan.back(), node);
-    }
-    throw Declined(Advise(node, context_.model().graph()));
+    const bool was_cut_short = budget_.ran_out();
+    budget_.Renew();
+    const SinkingPlan plan = PlanSinking(node, b.target(), budget_);
+    if (!plan.consumers.empty()) waiting_.try_emplace(plan.consumers.back(), node);
+    const char* limit =
+        plan.is_too_large ? "moving its consumers into its branches would copy too many nodes; "
+        : was_cut_short || budget_.ran_out()
+            ? "its consumers were not all searched, since the model has too many such Ifs; "
+            : "";
+    throw Declined(limit + Advise(node, context_.model().graph()));
   }
 
   Outcome SinkHere(Node node, Builder& b) {
     const auto entry = waiting_.extract(node);
     if (!entry || entry.mapped().is_erased()) return NoMatch();
-    const std::vector<Node> plan = PlanSinking(entry.mapped(), b.target());
+    // The nodes may have changed since. The first search has paid for this one.
+    SearchBudget again = SearchBudget::Unlimited();
+    const std::vector<Node> plan = PlanSinking(entry.mapped(), b.target(), again).consumers;
     if (plan.empty() || plan.back() != node) return NoMatch();
     moved_.push_back(entry.mapped());
     moved_.insert(moved_.end(), plan.begin(), plan.end());
@@ -105,6 +115,7 @@ class Unifier {
   }
 
   PassContext& context_;
+  SearchBudget budget_;
   // From an If's last consumer to the If.
   absl::flat_hash_map<Node, Node> waiting_;
   std::vector<Node> moved_;

@@ -102,13 +102,13 @@ Outcome WindowByGather(Node slice, Builder& b) {
 
 std::optional<Values> Unroll(Node loop, Builder& b) {
   const Graph body = loop.GetGraph("body");
-  const Value goes_on = body.outputs()[0];
-  const Value condition = body.inputs()[1];
+  const Value goes_on = body.output(0);
+  const Value condition = body.input(1);
   const bool never_breaks =
       (!loop.input(1) || loop.input(1).number() == 1.0) &&
       (goes_on.number() == 1.0 || Match(goes_on, m::Maybe("Identity", m::Same(condition))));
   const int64_t trips = loop.input(0).number() ? loop.input(0).constant()->IntAt(0) : 0;
-  if (!never_breaks || trips < 1 || trips > kMostUnrolledTrips || body.inputs()[0].rank() != 0 ||
+  if (!never_breaks || trips < 1 || trips > kMostUnrolledTrips || body.input(0).rank() != 0 ||
       condition.rank() != 0 || trips * std::ssize(body.AllNodes()) > kMostUnrolledNodes ||
       RepeatsWeights(body))
     return std::nullopt;

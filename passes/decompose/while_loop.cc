@@ -8,7 +8,7 @@ Values WhileLoop(Builder& b, Value trips, Value condition, const Values& initial
                  const WhileBody& body) {
   Value goes_on;
   auto counted_body = [&](Value counter, const Values& carried) {
-    Values results = body(counter, counter.graph().inputs()[1], carried);
+    Values results = body(counter, counter.graph().input(1), carried);
     goes_on = results.at(0);
     results.erase(results.begin());
     return results;

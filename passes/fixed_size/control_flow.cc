@@ -73,8 +73,8 @@ Outcome If(Padder& p) {
   for (int i = 0; i < node.num_outputs(); ++i) {
     const Value result = node.output(i);
     for (int64_t axis = 0; IsSizedByData(result) && axis < RankOf(result); ++axis) {
-      const Value first = BoundInside(p, branches[0].outputs()[i], axis);
-      const Value second = BoundInside(p, branches[1].outputs()[i], axis);
+      const Value first = BoundInside(p, branches[0].output(i), axis);
+      const Value second = BoundInside(p, branches[1].output(i), axis);
       lengths[i].push_back(
           DimsOf(result)[axis].follows_from_input_shapes()
               ? Value()
@@ -111,7 +111,7 @@ class LoopPadder {
       const int place = i + 2;
       if (place >= loop_.num_inputs()) {
         lists_.push_back({i, yields_[i + 1], -1});
-      } else if (const Node append = AppendTo(body_.inputs()[place], yields_[i + 1])) {
+      } else if (const Node append = AppendTo(body_.input(place), yields_[i + 1])) {
         lists_.push_back({i, append.input(1), AxisOf(append.input(1), append.GetInt("axis", 0))});
       } else {
         states_.push_back({i, LengthsOfState(i)});
@@ -174,7 +174,7 @@ class LoopPadder {
   }
 
   Lengths LengthsOfState(int i) const {
-    const Value before = body_.inputs()[i + 2];
+    const Value before = body_.input(i + 2);
     Lengths lengths;
     if (!IsSizedByData(before)) return lengths;
     const Padded start = p_.Of(loop_.input(i + 2));
@@ -209,14 +209,14 @@ class LoopPadder {
   // The next condition, the next states and the pieces.
   Values Trip(Value counter, Value condition, Values::const_iterator next) {
     auto as_declared = [&](int i, Value x) {
-      return RankOf(body_.inputs()[i]) == 0 ? x : b_.Unsqueeze(x, {0});
+      return RankOf(body_.input(i)) == 0 ? x : b_.Unsqueeze(x, {0});
     };
     Values arguments = loop_.inputs();
     arguments[0] = as_declared(0, counter);
     arguments[1] = as_declared(1, condition);
     for (const State& state : states_) {
       Padded x = Unpack(state.lengths, next);
-      const Value before = body_.inputs()[state.index + 2];
+      const Value before = body_.input(state.index + 2);
       for (int64_t axis = 0; axis < std::ssize(x.counts); ++axis) {
         if (x.counts[axis] && !VariesWithin(DimsOf(before)[axis], body_))
           x.counts[axis] = p_.Count(p_.Of(loop_.input(state.index + 2)), axis);
@@ -260,7 +260,7 @@ class LoopPadder {
     const Value yes = b_.Cast(Operand(true), DType::kBool);
     const Value limit = loop_.input(0) ? p_.Scalar(p_.Input(0).buffer) : most;
     const bool never_stops =
-        !loop_.input(1) || yields_[0].number() == 1.0 || yields_[0] == body_.inputs()[1];
+        !loop_.input(1) || yields_[0].number() == 1.0 || yields_[0] == body_.input(1);
     initial.insert(initial.begin(), {Start(), p_.Scalar(0)});
     return b_.Loop(most, initial, [&](Value counter, const Values& carried) {
       const Value goes_on = never_stops ? initial[0] : carried[0];

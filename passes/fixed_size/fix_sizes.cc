@@ -40,7 +40,7 @@ Value Unpadded(Builder& b, const Values& parts, Ledger& ledger) {
 }
 
 bool HasName(Graph graph, std::string_view name) {
-  for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
+  for (int i = 0; i < graph.num_outputs(); ++i) {
     if (graph.output_name(i) == name) return true;
   }
   return std::ranges::count(graph.inputs(), name, &Value::name) > 0;

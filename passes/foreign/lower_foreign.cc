@@ -37,13 +37,8 @@ bool IsObscure(Value value) {
 }
 
 DType DeclaredElementType(Value value) {
-  if (value.is_output()) {
-    const Values outputs = value.graph().outputs();
-    const auto found = std::ranges::find(outputs, value);
-    if (found != outputs.end())
-      return value.graph().output_type(static_cast<int>(found - outputs.begin())).dtype;
-  }
-  return value.declared_type().dtype;
+  const std::vector<int> places = value.output_positions();
+  return (places.empty() ? value.declared_type() : value.graph().output_type(places[0])).dtype;
 }
 
 // A plugin's int32 indices are often int64 in the stand-in that the exporter traced, and the file

@@ -48,11 +48,8 @@ bool IsZeroOrOne(Value value) {
 
 // PyTorch's `/` gives floats from integers, and only the file's declarations tell it from `//`.
 bool IsDeclaredFloat(Value value) {
-  const Graph graph = value.graph();
-  const Values outputs = value.is_output() ? graph.outputs() : Values();
-  const auto place = std::ranges::find(outputs, value);
-  if (place == outputs.end()) return IsFloat(value.declared_type().dtype);
-  return IsFloat(graph.output_type(static_cast<int>(place - outputs.begin())).dtype);
+  const std::vector<int> places = value.output_positions();
+  return IsFloat((places.empty() ? value.declared_type() : value.graph().output_type(places[0])).dtype);
 }
 
 // The type for inputs that must share one.
@@ -221,16 +218,17 @@ Outcome WidenCarried(Node loop, Builder& b) {
 
 // Promotion must not change the interface: a float16 model still returns float16.
 Outcome RestoreOutputTypes(Node node, Builder& b) {
-  const Values results = node.outputs();
   const Graph graph = node.graph();
-  if (graph.parent() || std::ranges::none_of(results, &Value::is_output) || IsIllTyped(node))
-    return NoMatch();
-  const Values outputs = graph.outputs();
-  for (int i = 0; i < std::ssize(outputs); ++i) {
-    const DType actual = outputs[i].dtype();
+  std::vector<int> places;
+  for (int i = 0; !graph.parent() && i < node.num_outputs(); ++i)
+    std::ranges::copy(node.output(i).output_positions(), std::back_inserter(places));
+  if (places.empty() || IsIllTyped(node)) return NoMatch();
+  for (const int i : places) {
+    const Value output = graph.output(i);
+    const DType actual = output.dtype();
     const DType declared = graph.output_type(i).dtype;
-    if (outputs[i].producer() != node || actual == declared || actual == DType::kUnknown ||
-        declared == DType::kUnknown || outputs[i].facts().kind != ValueKind::kTensor) {
+    if (actual == declared || actual == DType::kUnknown || declared == DType::kUnknown ||
+        output.facts().kind != ValueKind::kTensor) {
       continue;
     }
     const bool is_harmless =
@@ -239,7 +237,7 @@ Outcome RestoreOutputTypes(Node node, Builder& b) {
     Require(is_harmless, "it computes {} for an output that is declared {}", Name(actual),
             Name(declared));
     const Node copy = b.Clone(node);
-    graph.SetOutput(i, b.Cast(copy.output(outputs[i].index()), declared));
+    graph.SetOutput(i, b.Cast(copy.output(output.index()), declared));
     return copy.outputs();
   }
   return NoMatch();

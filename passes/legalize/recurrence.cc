@@ -27,9 +27,9 @@ Value CounterStart(Node loop, Builder& b, Value next) {
   const int one = step.input(1).number() == 1.0 ? 1 : 0;
   if (!step.Is("Add") || step.input(one).number() != 1.0) return {};
   const Value counter = Uncopied(step.input(1 - one));
-  if (counter == body.inputs().at(0)) return b.Cast(0, DType::kInt64);
+  if (counter == body.input(0)) return b.Cast(0, DType::kInt64);
   for (int i = 2; i < loop.num_inputs(); ++i) {
-    if (counter == body.inputs().at(i) && Uncopied(body.outputs().at(i - 1)) == next)
+    if (counter == body.input(i) && Uncopied(body.output(i - 1)) == next)
       return loop.input(i);
   }
   return {};
@@ -80,7 +80,7 @@ Outcome SplitDirections(Node node, Builder& b) {
 // `while (i < n) { ...; i += 1; }` runs n - i times, and once if it is entered regardless.
 Outcome CountTrips(Node loop, Builder& b) {
   const Graph body = loop.GetGraph("body");
-  const Node test = Uncopied(body.outputs().at(0)).producer();
+  const Node test = Uncopied(body.output(0)).producer();
   const int side = test.Is("Less") ? 0 : 1;
   const Value next = Uncopied(test.input(side));
   Value limit = Uncopied(test.input(1 - side));
@@ -98,7 +98,7 @@ Outcome CountTrips(Node loop, Builder& b) {
     trips = b.Min(trips, scalar(loop.input(0), DType::kInt64));
   loop.SetInput(0, trips);
   loop.SetInput(1, b.Cast(Operand(true), DType::kBool));
-  body.SetOutput(0, body.inputs().at(1));
+  body.SetOutput(0, body.input(1));
   return Updated();
 }
 

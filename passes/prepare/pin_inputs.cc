@@ -61,7 +61,7 @@ DeclaredType Renamed(DeclaredType type, const Renames& renames) {
 }
 
 void RenameOutputs(Graph graph, const Renames& renames) {
-  for (int i = 0; i < std::ssize(graph.outputs()); ++i)
+  for (int i = 0; i < graph.num_outputs(); ++i)
     graph.DeclareOutput(i, Renamed(graph.output_type(i), renames));
 }
 

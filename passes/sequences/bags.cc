@@ -163,8 +163,8 @@ Outcome JoinOfTrips(Node join, Builder& b) {
     return NoMatch();
   const Graph body = loop.GetGraph("body");
   const int place = list.index();
-  const Value counter = body.inputs().at(3 - place);
-  const Value before = body.inputs().at(2 + place);
+  const Value counter = body.input(3 - place);
+  const Value before = body.input(2 + place);
   auto copy = [](const m::Matcher& inner) { return m::Maybe("Identity", inner); };
   Value row;
   Value next;
@@ -173,12 +173,12 @@ Outcome JoinOfTrips(Node join, Builder& b) {
   if (counter.dtype() != DType::kInt64 || loop.input(3 - place).number() != 0.0 ||
       !loop.input(2 + place).producer().Is("SequenceEmpty") ||
       !Match(
-          body.outputs().at(1 + place),
+          body.output(1 + place),
           copy(m::Capture(appended, m::Op("SequenceInsert", m::Same(before), m::Capture(row))))) ||
       appended.producer().input(2) ||
-      !Match(body.outputs().at(2 - place),
+      !Match(body.output(2 - place),
              copy(m::Capture(next, m::Op("Add", m::Same(counter), m::Number(1))))) ||
-      !Match(body.outputs()[0], copy(m::Op("Less", copy(m::Same(next)), m::Capture(limit)))) ||
+      !Match(body.output(0), copy(m::Op("Less", copy(m::Same(next)), m::Capture(limit)))) ||
       !limit.facts().elements || limit.facts().elements->size() != 1 ||
       (limit.graph() == body && !limit.constant()))
     return NoMatch();

@@ -37,8 +37,8 @@ class AppendTracer {
     const Graph body = loop.GetGraph("body");
     return body && place + 2 < loop.num_inputs() &&
            std::ssize(body.inputs()) == loop.num_inputs() &&
-           std::ssize(body.outputs()) == loop.num_outputs() + 1 &&
-           Extends(body.outputs()[place + 1], body.inputs()[place + 2]);
+           body.num_outputs() == loop.num_outputs() + 1 &&
+           Extends(body.output(place + 1), body.input(place + 2));
   }
 
   bool Extends(Value value, Value base) {
@@ -52,8 +52,8 @@ class AppendTracer {
       if (node.Is("If")) {
         return node.subgraphs().size() == 2 &&
                std::ranges::all_of(node.subgraphs(), [&](Graph branch) {
-                 return place < std::ssize(branch.outputs()) &&
-                        Extends(branch.outputs()[place], base);
+                 return place < branch.num_outputs() &&
+                        Extends(branch.output(place), base);
                });
       }
       const bool appends =
@@ -149,7 +149,7 @@ std::optional<std::pair<Branch, Branch>> BranchesOf(Value optional) {
   auto read = [&](std::string_view name) {
     const Graph graph = node.GetGraph(name);
     Require(static_cast<bool>(graph), "the If that fills its Optional has no {}", name);
-    const Dim has = graph.outputs().at(optional.index()).facts().has_element.value_or(1);
+    const Dim has = graph.output(optional.index()).facts().has_element.value_or(1);
     Require(has.constant().has_value(), "it is not known which branch fills its Optional");
     return Branch{graph, has == 1};
   };

@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     keep_float32: str | Sequence[str]
     convert_io: bool
     dequantize: bool
+    fuse: bool
     from_values: str | Sequence[str]
     to_values: str | Sequence[str]
     add_outputs: str | Sequence[str]
