@@ -102,9 +102,7 @@ FAMILIES = {
     "fills that differ in their value": Family(fills, 2_000),
     "carried values that feed each other": Family(carried, 500),
     "Div and Mod on a size": Family(size_arithmetic, 700),
-    "ATen nodes": chain(
-        'v{j} = org.pytorch.aten.ATen<operator = "lerp">(v{i}, v0, alpha)', 20_000
-    ),
+    "ATen nodes": chain('v{j} = org.pytorch.aten.ATen<operator = "lerp">(v{i}, v0, alpha)', 20_000),
     "squeeze guards": chain(
         SQUEEZE_GUARD
         + branches("r{i}", "c{i}", "Squeeze(u{i}, one)", "Identity(u{i})")

@@ -49,8 +49,9 @@ void AddRepairs(CLI::App& command, Options& options) {
   AddList(command, "--avoid", options.avoid, "OP|NODE", "Treat this operator or node as refused");
   command.add_flag("--fixed-size", options.fixed_size,
                    "Pad all whose size depends on data; an output X_shape gives the shape of X");
-  command.add_flag("--fuse", options.fuse,
-                   "Make one operator of each normalization, activation and attention; it may raise the opset");
+  command.add_flag(
+      "--fuse", options.fuse,
+      "Make one operator of each normalization, activation and attention; it may raise the opset");
   AddList(command, "--keep", options.keep, "DOMAIN::OP", "Leave this foreign operator to a plugin")
       ->delimiter(',');
   AddList(command, "--define", options.define, "FILE",

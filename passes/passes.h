@@ -32,6 +32,9 @@ Pass AdaptForms();
 // foreign/, with the lowerings of aten/ and custom/
 Pass LowerForeign();
 
+// fuse/
+Pass Fuse();
+
 // legalize/
 Pass ReadPoolsAsPyTorch();
 Pass LegalizePools();
@@ -68,6 +71,8 @@ Pass FoldShapeTensors();
 Pass RewriteScatters();
 
 // simplify/
+Pass CancelTransposes();
+Pass CapSuppression();
 Pass FoldWeights();
 Pass FuseLayers();
 Pass ShortenChains();

@@ -54,6 +54,10 @@ enum class TargetTrait : uint8_t {
   kEinsumWithoutDiagonals,
   // A Pad that it fuses into an AveragePool makes the pool count its own padding.
   kCountsFusedPadding,
+  // The fused operators of com.microsoft are its own, and its fastest forms.
+  kOwnFusions,
+  // It shares buffers between values whose declared sizes have the same names, which is slower.
+  kReusesByName,
 };
 
 // Names a rule. onnxmend/rules.h has those of the built-in rules.

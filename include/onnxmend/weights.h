@@ -5,6 +5,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "onnxmend/tensor.h"
 
@@ -18,6 +19,9 @@ int64_t ByteSize(const Tensor& tensor);
 // computed while the model is saved, and forgotten at once.
 Tensor Derive(const Tensor& source, DType dtype, Ints shape,
               std::function<std::string(std::string_view)> transform);
+// The same from several sources, which are all in memory while it is computed.
+Tensor DeriveFromAll(std::vector<Tensor> sources, DType dtype, Ints shape,
+                     std::function<std::string(const std::vector<std::string_view>&)> transform);
 
 // A derived tensor in another type. It is fast between float and the 16-bit floats.
 Tensor DeriveCast(const Tensor& source, DType dtype);

@@ -33,7 +33,8 @@ const std::map<std::string, Names Options::*> kLists = {{"add_outputs", &Options
                                                         {"to_values", &Options::to_values}};
 const std::map<std::string, bool Options::*> kSwitches = {{"convert_io", &Options::convert_io},
                                                           {"dequantize", &Options::dequantize},
-                                                          {"fixed_size", &Options::fixed_size},{"fuse", &Options::fuse}};
+                                                          {"fixed_size", &Options::fixed_size},
+                                                          {"fuse", &Options::fuse}};
 const std::map<std::string, Precision> kPrecisions = {{"bfloat16", Precision::kBFloat16},
                                                       {"float16", Precision::kFloat16},
                                                       {"float32", Precision::kFloat32}};

@@ -15,14 +15,16 @@ namespace onnxmend {
 
 // The bytes of a tensor, as a recipe.
 struct Derivation {
-  Derivation(Tensor source, std::function<std::string(std::string_view)> transform, size_t size)
-      : source(std::move(source)), transform(std::move(transform)), size(size) {}
+  using Transform = std::function<std::string(const std::vector<std::string_view>&)>;
+
+  Derivation(std::vector<Tensor> sources, Transform transform, size_t size)
+      : sources(std::move(sources)), transform(std::move(transform)), size(size) {}
 
   std::string Compute() const;
   std::string_view Cached();
 
-  Tensor source;
-  std::function<std::string(std::string_view)> transform;
+  std::vector<Tensor> sources;
+  Transform transform;
   size_t size;
   std::once_flag once;
   std::string cache;

@@ -1,20 +1,28 @@
 #include "onnxmend/weights.h"
 
 #include <algorithm>
+#include <deque>
 #include <stdexcept>
 
 #include <absl/hash/hash.h>
 
 #include "lib/ir/tensor_impl.h"
-#include "onnxmend/weights.h"
 
 namespace onnxmend {
 
 std::string Derivation::Compute() const {
-  const TensorImpl& from = source.impl();
-  std::string result =
-      from.derivation ? transform(from.derivation->Compute()) : transform(from.bytes);
-  if (from.owner) from.owner->NoteRead(from.bytes);
+  std::deque<std::string> computed;
+  std::vector<std::string_view> inputs;
+  for (const Tensor& source : sources) {
+    const TensorImpl& from = source.impl();
+    inputs.push_back(from.derivation
+                         ? std::string_view(computed.emplace_back(from.derivation->Compute()))
+                         : from.bytes);
+  }
+  std::string result = transform(inputs);
+  for (const Tensor& source : sources) {
+    if (source.impl().owner) source.impl().owner->NoteRead(source.impl().bytes);
+  }
   if (result.size() != size) throw std::logic_error("a derived tensor does not fit its shape");
   return result;
 }
@@ -31,17 +39,26 @@ int64_t ByteSize(const Tensor& tensor) {
 
 Tensor Derive(const Tensor& source, DType dtype, Ints shape,
               std::function<std::string(std::string_view)> transform) {
+  return DeriveFromAll(
+      {source}, dtype, std::move(shape),
+      [transform = std::move(transform)](const auto& all) { return transform(all[0]); });
+}
+
+Tensor DeriveFromAll(std::vector<Tensor> sources, DType dtype, Ints shape,
+                     Derivation::Transform transform) {
   const int64_t count = CountElements(shape).value_or(0);
   const int64_t size = (count * BitWidth(dtype) + 7) / 8;
   if (size < kSmallestDerived) {
-    return Tensor::FromBytes(dtype, std::move(shape), transform(source.bytes()));
+    std::vector<std::string_view> inputs;
+    for (const Tensor& source : sources) inputs.push_back(source.bytes());
+    return Tensor::FromBytes(dtype, std::move(shape), transform(inputs));
   }
   auto impl = std::make_shared<TensorImpl>();
   impl->dtype = dtype;
   impl->shape = std::move(shape);
   impl->size = count;
-  impl->external = source.impl().external;
-  impl->derivation = std::make_shared<Derivation>(source, std::move(transform), size);
+  impl->external = std::ranges::any_of(sources, [](const Tensor& t) { return t.impl().external; });
+  impl->derivation = std::make_shared<Derivation>(std::move(sources), std::move(transform), size);
   return Tensor(std::move(impl));
 }
 
@@ -56,7 +73,10 @@ int64_t StoredSize(const Tensor& tensor) {
 
 int TimesDerived(const Tensor& tensor) {
   const Derivation* derivation = tensor.impl().derivation.get();
-  return derivation ? 1 + TimesDerived(derivation->source) : 0;
+  if (!derivation) return 0;
+  int most = 0;
+  for (const Tensor& source : derivation->sources) most = std::max(most, TimesDerived(source));
+  return 1 + most;
 }
 
 uint64_t Fingerprint(const Tensor& tensor) {

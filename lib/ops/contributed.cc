@@ -81,7 +81,10 @@ void AttentionWithWeights(ShapeInference& s) {
 void MultiHeadAttention(ShapeInference& s) {
   const Shape query = ShapeOfRank(s, 0, 3);
   s.SetShape({query[0], query[1], -1});
-  s.SetShape({query[0], query[1], ShapeOfRank(s, 2, 3)[2]});
+  const Shape& values = s.shape(2);
+  // With four axes, the heads are apart.
+  s.SetShape(
+      {query[0], query[1], values.size() == 4 ? values[1] * values[3] : ShapeOfRank(s, 2, 3)[2]});
 }
 
 void GroupQueryAttention(ShapeInference& s) {

@@ -72,6 +72,9 @@ absl::StatusOr<std::vector<std::string>> ListAssumptions(const Options& options,
     lines.emplace_back("the model does not count on 16-bit rounding (--float32)");
   if (options.dequantize)
     lines.emplace_back("the model does not count on its activations being rounded (--dequantize)");
+  if (options.fuse)
+    lines.emplace_back(
+        "attention gets finite numbers, and the caller's batch is not empty (--fuse)");
   return lines;
 }
 

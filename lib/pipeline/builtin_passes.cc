@@ -27,8 +27,8 @@ Registry BuiltinPasses() {
                   SpellOutDefaults, MeetRestrictions, FlattenControlFlow, AvoidOptimizerFaults,
                   WidenUint8, LowerRanks, ComputeInFloat32, SupplyKernels, RetreatOpset});
   // Last, so that the repairs meet the forms that exporters write.
-  add(kOptimize, {SimplifySizes, ShortenChains, FuseLayers, FoldWeights, FixSizes, ConvertPrecision,
-                  AnnotateShapes});
+  add(kOptimize, {SimplifySizes, ShortenChains, CancelTransposes, CapSuppression, FuseLayers,
+                  FoldWeights, FixSizes, Fuse, ConvertPrecision, AnnotateShapes});
   return registry;
 }
 

@@ -16,7 +16,8 @@ using Words = std::span<const std::string_view>;
 constexpr std::string_view kLimits = "rank top-k elements shape-tensor sorted-axes";
 constexpr std::string_view kTraits =
     "equal-branch-shapes overridable-weights narrows-int64 narrows-double indexed-sequences "
-    "einsum-without-ellipsis einsum-without-diagonals counts-fused-padding";
+    "einsum-without-ellipsis einsum-without-diagonals counts-fused-padding own-fusions "
+    "reuses-by-name";
 
 struct VerdictWord {
   std::string_view word;

@@ -165,7 +165,8 @@ Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Ope
                      Attributes attributes) {
   const bool is_contributed = op_type.starts_with("com.microsoft::");
   if (is_contributed) op_type.remove_prefix(op_type.rfind(':') + 1);
-  const Schema* schema = is_contributed ? FindContributedSchema(op_type) : FindSchema(op_type, opset);
+  const Schema* schema =
+      is_contributed ? FindContributedSchema(op_type) : FindSchema(op_type, opset);
   Require(schema != nullptr, "opset {} has no {}", opset, op_type);
   Charge(patch_, outputs);
   Values values;
@@ -244,8 +245,7 @@ Values Builder::Loop(const Operand& trips, const Values& initial,
   });
   Operands operands = {Cast(trips, DType::kInt64), Operand(true)};
   operands.insert(operands.end(), initial.begin(), initial.end());
-  return OpAt(kOpset, graph.num_outputs() - 1, "Loop", operands,
-              {{"body", graph}});
+  return OpAt(kOpset, graph.num_outputs() - 1, "Loop", operands, {{"body", graph}});
 }
 
 Node Builder::Clone(Node node, const Replacements& replacements) {

@@ -68,6 +68,7 @@ absl::Status CheckOptionsAreServed(const Options& options, const Passes& passes)
     problem = "--keep-float32 needs --float16 or --bfloat16";
   if (options.dequantize && lacks("legalize-quantization"))
     problem = "--dequantize needs the pass legalize-quantization";
+  if (options.fuse && lacks("fuse")) problem = "--fuse needs the pass fuse";
   if (options.free_batch && lacks("free-batch")) problem = "--free-batch needs the pass free-batch";
   return problem.empty() ? absl::OkStatus() : absl::InvalidArgumentError(std::string(problem));
 }
@@ -214,7 +215,8 @@ absl::StatusOr<PassResults> RunPasses(Model& model, const Options& options,
   if (passes->empty()) return PassResults();
   if (IsBeyondKnownOpsets(model)) {
     if (options.input_shapes.empty() && options.roi_align == RoiAlignMode::kAsStated &&
-        options.precision == Precision::kAsItIs && !options.dequantize && !options.fixed_size)
+        options.precision == Precision::kAsItIs && !options.dequantize && !options.fixed_size &&
+        !options.fuse)
       return PassResults();
     return absl::InvalidArgumentError(
         fmt::format("the options cannot be applied: opsets after {} are not known", kNewestOpset));

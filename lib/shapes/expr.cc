@@ -138,6 +138,7 @@ Dim DimPool::Intern(Polynomial polynomial) {
     for (const Term& term : expr.terms) {
       for (const Atom* atom : term.atoms) expr.traits.Include(atom->traits);
     }
+    terms_ += std::ssize(expr.terms);
     known = &expr;
   }
   return Dim(*known);

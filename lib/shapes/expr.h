@@ -119,7 +119,8 @@ class DimPool {
 
   // Past its budget, a pool keeps only short expressions open and proves by ranges alone. Sizes
   // that are computed from each other in a long chain would otherwise fill the memory.
-  bool is_spent() const { return std::ssize(expressions_) > budget; }
+  bool is_spent() const { return terms_ > budget; }
+  // In terms of all its expressions.
   int64_t budget = kInfinity;
 
   // Changes whenever a range narrows, which outdates cached bounds without making them wrong.
@@ -133,6 +134,7 @@ class DimPool {
   absl::flat_hash_map<Key, const Atom*> atom_index_;
   absl::flat_hash_map<Key, const Expr*> expression_index_;
   int unnamed_symbols_ = 0;
+  int64_t terms_ = 0;
 };
 
 Dim ToDim(const Atom& atom);

@@ -21,8 +21,9 @@ constexpr int64_t kMaxUnknownElements = 24;
 constexpr size_t kMaxRank = 64;
 // Likewise a size. No axis is this long, and sums of sizes stay far from overflow.
 constexpr int64_t kMaxSize = int64_t{1} << 48;
-constexpr int64_t kExpressionsOfAnyModel = 50'000;
-constexpr int64_t kExpressionsPerNode = 2;
+// The budget of a model's expressions.
+constexpr int64_t kTermsOfAnyModel = 200'000;
+constexpr int64_t kTermsPerNode = 8;
 // Slots of a value's symbols; those of its axes start at zero.
 constexpr int kLengthSlot = -1;
 constexpr int kPresenceSlot = -2;
@@ -116,7 +117,7 @@ Facts TrustDeclaration(ValueImpl& value) {
 
 Analysis& AnalysisOf(ModelImpl& model) {
   if (!model.analysis) model.analysis = std::make_shared<Analysis>();
-  model.analysis->pool.budget = kExpressionsOfAnyModel + kExpressionsPerNode * std::ssize(model.nodes);
+  model.analysis->pool.budget = kTermsOfAnyModel + kTermsPerNode * std::ssize(model.nodes);
   return *model.analysis;
 }
 

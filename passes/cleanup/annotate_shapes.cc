@@ -29,15 +29,28 @@ DeclaredType ForModelOutput(const DeclaredType& declared, const Facts& facts) {
   return type;
 }
 
-void Annotate(Graph graph) {
+DeclaredType WithoutNames(const Facts& facts) {
+  DeclaredType type{facts.kind, facts.has_element.has_value(), facts.dtype};
+  if (!facts.shape) return type;
+  type.shape.emplace(facts.shape->size());
+  for (size_t i = 0; i < facts.shape->size(); ++i) {
+    if (const std::optional<int64_t> size = (*facts.shape)[i].constant()) (*type.shape)[i] = *size;
+  }
+  return type;
+}
+
+void Annotate(Graph graph, bool hides_names) {
   const bool is_main = !graph.parent();
-  auto declare = [](Value value) {
+  auto declare = [&](Value value) {
     const bool is_declared = value.declared_type().kind != ValueKind::kUnknown;
     // A graph's outputs are declared with the graph.
     const bool needs_entry =
         value.is_input() || (value.producer() && !value.is_output() && !value.is_literal());
-    if (IsKnown(value.facts()) && (is_declared || needs_entry))
-      value.Declare(Describe(value.facts()));
+    if (!IsKnown(value.facts()) || !(is_declared || needs_entry)) return;
+    const bool is_activation =
+        value.producer() && !value.is_output() && value.rank() && IsFloat(value.dtype());
+    value.Declare(hides_names && is_activation ? WithoutNames(value.facts())
+                                               : Describe(value.facts()));
   };
   if (!is_main) {
     for (Value input : graph.inputs()) declare(input);
@@ -47,7 +60,7 @@ void Annotate(Graph graph) {
   }
   for (Node node : graph.nodes()) {
     for (Value output : node.outputs()) declare(output);
-    for (Graph subgraph : node.subgraphs()) Annotate(subgraph);
+    for (Graph subgraph : node.subgraphs()) Annotate(subgraph, hides_names);
   }
   for (int i = 0; Value output : graph.outputs()) {
     if (IsKnown(output.facts())) {
@@ -64,7 +77,7 @@ Pass AnnotateShapes() {
   return {"annotate-shapes",
           "Writes the inferred types and shapes into the file, in place of stale ones.",
           [](PassContext& context) {
-            Annotate(context.model().graph());
+            Annotate(context.model().graph(), context.target().Has(TargetTrait::kReusesByName));
             return true;
           },
           Pass::Stage::kFinish};

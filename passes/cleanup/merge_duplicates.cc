@@ -40,7 +40,8 @@ size_t HashOf(Node node) {
     const Tensor* tensor = SmallConstant(input);
     hash = tensor ? absl::HashOf(hash, Fingerprint(*tensor)) : absl::HashOf(hash, input);
   }
-  for (const Attribute& attribute : node.attributes()) hash += absl::HashOf(attribute.name(), HashOf(attribute));
+  for (const Attribute& attribute : node.attributes())
+    hash += absl::HashOf(attribute.name(), HashOf(attribute));
   return hash;
 }
 

@@ -21,7 +21,8 @@ class Trial {
   bool goes_on() const { return !has_failed_ && unread_uses_ > 0; }
 
   void Meet(Node node, const Values& reads, SearchBudget& budget) {
-    const auto count = std::ranges::count_if(reads, [&](Value v) { return differing_.contains(v); });
+    const auto count =
+        std::ranges::count_if(reads, [&](Value v) { return differing_.contains(v); });
     if (!goes_on() || count == 0 || !budget.Infer(node)) return;
     unread_uses_ -= count;
     has_failed_ = what_if_.Run(node).has_value();
@@ -46,20 +47,22 @@ class Trial {
 }  // namespace
 
 Graph BranchThatConsumersTake(Node if_node, SearchBudget& budget) {
-  // If both fail, the fault lies elsewhere and is better left in sight. Either choice is exact then,
-  // so the second is not followed far.
+  // If both fail, the fault lies elsewhere and is better left in sight. Either choice is exact
+  // then, so the second is not followed far.
   constexpr int kAfterFailure = 16;
   Trial then(if_node, true);
   Trial otherwise(if_node, false);
   int steps = kLookAhead;
-  for (Node node = if_node.next(); node && (then.goes_on() || otherwise.goes_on()); node = node.next()) {
+  for (Node node = if_node.next(); node && (then.goes_on() || otherwise.goes_on());
+       node = node.next()) {
     if (then.has_failed() || otherwise.has_failed()) steps = std::min(steps, kAfterFailure);
     if (steps-- == 0 || !budget.PassBy()) break;
     const Values reads = AllReads(node);
     then.Meet(node, reads, budget);
     otherwise.Meet(node, reads, budget);
   }
-  return then.has_failed() == otherwise.has_failed() ? Graph() : Branch(if_node, !then.has_failed());
+  return then.has_failed() == otherwise.has_failed() ? Graph()
+                                                     : Branch(if_node, !then.has_failed());
 }
 
 }  // namespace onnxmend::control_flow

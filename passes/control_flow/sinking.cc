@@ -12,17 +12,17 @@ namespace {
 
 // Each moved node is there twice afterwards.
 constexpr size_t kMostMoved = 256;
-// An uneven If among them goes on to double all that follows it. So k in a row would make 2^k copies.
+// An uneven If among them goes on to double all that follows it. So k in a row would make 2^k
+// copies.
 constexpr size_t kMostCopiesOfEach = 64;
 
 bool MayFork(Node node, const Hypothesis& side) {
   if (!node.Is("If") || !Branch(node, true) || !Branch(node, false)) return false;
   const auto condition = side.Of(node.input(0)).elements;
   if (condition && condition->size() == 1 && condition->front().constant()) return false;
-  return !std::ranges::equal(Branch(node, true).outputs(), Branch(node, false).outputs(),
-                             [&](Value a, Value b) {
-                               return side.Of(a).shape && side.Of(a).shape == side.Of(b).shape;
-                             });
+  return !std::ranges::equal(
+      Branch(node, true).outputs(), Branch(node, false).outputs(),
+      [&](Value a, Value b) { return side.Of(a).shape && side.Of(a).shape == side.Of(b).shape; });
 }
 
 // What these nodes could grow to in one branch.

@@ -3,6 +3,7 @@
 // too.
 #include "onnxmend/hypothesis.h"
 #include "passes/decompose/while_loop.h"
+#include "passes/fixed_size/demand.h"
 #include "passes/fixed_size/padder.h"
 
 namespace onnxmend::fixed_size {

@@ -1,6 +1,11 @@
 // A later `[:k]` caps what comes before it, as long as the operators between keep the entries of
 // that axis apart and in their places.
-#include "passes/fixed_size/ledger.h"
+#include "passes/fixed_size/demand.h"
+
+#include <algorithm>
+
+#include "onnxmend/analysis.h"
+#include "onnxmend/builder.h"
 
 namespace onnxmend::fixed_size {
 namespace {

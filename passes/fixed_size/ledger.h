@@ -50,8 +50,4 @@ class Ledger {
   absl::flat_hash_map<const Expr*, Value> holders_;
 };
 
-// How many leading entries of an axis the model ever reads, if that is bounded. Unless
-// `is_size_kept`, reading the size counts as reading all.
-std::optional<Dim> Demand(Value value, int64_t axis, bool is_size_kept);
-
 }  // namespace onnxmend::fixed_size

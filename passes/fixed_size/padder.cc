@@ -4,6 +4,7 @@
 
 #include "onnxmend/fixed_size.h"
 #include "onnxmend/hypothesis.h"
+#include "passes/fixed_size/demand.h"
 
 namespace onnxmend::fixed_size {
 namespace {

@@ -6,6 +6,7 @@
 #include <cfloat>
 
 #include "passes/decompose/while_loop.h"
+#include "passes/fixed_size/demand.h"
 
 namespace onnxmend::fixed_size {
 namespace {

@@ -49,7 +49,8 @@ bool IsZeroOrOne(Value value) {
 // PyTorch's `/` gives floats from integers, and only the file's declarations tell it from `//`.
 bool IsDeclaredFloat(Value value) {
   const std::vector<int> places = value.output_positions();
-  return IsFloat((places.empty() ? value.declared_type() : value.graph().output_type(places[0])).dtype);
+  return IsFloat(
+      (places.empty() ? value.declared_type() : value.graph().output_type(places[0])).dtype);
 }
 
 // The type for inputs that must share one.

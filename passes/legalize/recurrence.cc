@@ -29,8 +29,7 @@ Value CounterStart(Node loop, Builder& b, Value next) {
   const Value counter = Uncopied(step.input(1 - one));
   if (counter == body.input(0)) return b.Cast(0, DType::kInt64);
   for (int i = 2; i < loop.num_inputs(); ++i) {
-    if (counter == body.input(i) && Uncopied(body.output(i - 1)) == next)
-      return loop.input(i);
+    if (counter == body.input(i) && Uncopied(body.output(i - 1)) == next) return loop.input(i);
   }
   return {};
 }

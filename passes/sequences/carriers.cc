@@ -52,8 +52,7 @@ class AppendTracer {
       if (node.Is("If")) {
         return node.subgraphs().size() == 2 &&
                std::ranges::all_of(node.subgraphs(), [&](Graph branch) {
-                 return place < branch.num_outputs() &&
-                        Extends(branch.output(place), base);
+                 return place < branch.num_outputs() && Extends(branch.output(place), base);
                });
       }
       const bool appends =

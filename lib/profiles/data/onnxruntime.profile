@@ -15,6 +15,7 @@ rule ir-version refused "Unsupported model IR version"
 
 source measured in ONNX Runtime 1.26
 trait overridable-weights yes
+trait reuses-by-name yes
 type floats integers float8s bool string int4 uint4 int2 uint2 float4e2m1 works
 type complex64 complex128 float6e2m3 float6e3m2 float8e8m0 refused
 operator ai.onnx.ml::* com.microsoft.nchwc::* works
@@ -86,6 +87,8 @@ release 1.19
 trait counts-fused-padding yes
 
 release 1.20
+# From here on, its attention kernels broadcast a mask over samples and heads.
+trait own-fusions yes
 rule fused-normalization-cast refused "of Optype (LayerNormalization) bound to different types"
 
 release 1.21
