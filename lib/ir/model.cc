@@ -46,7 +46,7 @@ std::string_view Model::producer_version() const { return impl_->producer_versio
 bool Model::has_functions() const { return !impl_->functions.empty(); }
 
 bool Model::MayContain(std::string_view op_type) const {
-  const auto found = impl_->census.find(op_type);
+  const auto found = impl_->census.find(absl::string_view(op_type.data(), op_type.size()));
   return found != impl_->census.end() && found->second > 0;
 }
 

@@ -155,6 +155,7 @@ void Node::SetOpset(int opset) const {
 
 void Node::Erase() const {
   if (impl_->erased) return;
+  ++impl_->graph->model->edits;
   Dismantle(*impl_);
   // Its own links stay, so that a walk that stands on it can go on.
   (impl_->previous ? impl_->previous->next : impl_->graph->first) = impl_->next;

@@ -19,6 +19,7 @@ GraphImpl* NewGraph(ModelImpl& model, int depth) {
 }
 
 ValueImpl* NewValue(GraphImpl& graph, std::string name) {
+  ++graph.model->edits;
   ValueImpl& value = graph.model->values.emplace_back();
   value.id = std::ssize(graph.model->values);
   value.name = std::move(name);
@@ -27,6 +28,7 @@ ValueImpl* NewValue(GraphImpl& graph, std::string name) {
 }
 
 NodeImpl* NewNode(GraphImpl& graph, std::string op_type) {
+  ++graph.model->edits;
   NodeImpl& node = graph.model->nodes.emplace_back();
   node.op_type = std::move(op_type);
   node.graph = &graph;
@@ -56,7 +58,8 @@ Notes& NotesOf(NodeImpl& node) {
 }
 
 void AdoptSubgraphs(NodeImpl& node) {
-  for (Graph subgraph : Node(&node).subgraphs()) subgraph.impl()->parent = &node;
+  for (Graph subgraph : Node(&node).subgraphs()) {subgraph.impl()->parent = &node;
+ node.graph->may_hold_graphs = true;}
 }
 
 Declaration* NewDeclaration(ModelImpl& model, Declaration declaration) {
@@ -76,6 +79,7 @@ ValueImpl* AddInitializer(GraphImpl& graph, Tensor tensor, std::string name) {
 }
 
 void MarkStale(NodeImpl& node) {
+  ++node.graph->model->edits;
   for (NodeImpl* holder = &node; holder; holder = holder->graph->parent) {
     holder->stale = true;
     holder->graph->stale = true;
@@ -123,6 +127,7 @@ bool IsWeight(const ValueImpl& value) {
 std::vector<GraphImpl*> AllGraphs(GraphImpl& root) {
   std::vector<GraphImpl*> graphs = {&root};
   for (size_t i = 0; i < graphs.size(); ++i) {
+    if (!graphs[i]->may_hold_graphs) continue;
     for (NodeImpl* node = graphs[i]->first; node; node = node->next) {
       for (const Attribute& attribute : node->attributes) {
         if (const auto* subgraph = attribute.get<Graph>()) graphs.push_back(subgraph->impl());

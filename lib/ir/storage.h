@@ -16,6 +16,7 @@
 #include <absl/container/node_hash_map.h>
 
 #include "lib/os/buffer.h"
+#include "lib/os/huge_pages.h"
 #include "onnxmend/ir.h"
 #include "onnxmend/report.h"
 
@@ -163,6 +164,8 @@ struct GraphImpl {
   NodeImpl* first = nullptr;
   // Ends the list of nodes, and reads the graph's outputs as its inputs.
   NodeImpl* end = nullptr;
+  // False if none of its nodes ever held a subgraph.
+  bool may_hold_graphs = false;
   // The file's order, if that was not topological. It is written back until a pass edits the model.
   std::vector<NodeImpl*> file_order;
   std::string encoded;
@@ -208,15 +211,18 @@ struct ModelImpl {
 
   // Erased things stay here, so a handle never dangles. Nodes and values each lie in the order in
   // which they were made, so that a walk reads memory forward.
-  std::pmr::monotonic_buffer_resource value_memory;
-  std::pmr::monotonic_buffer_resource node_memory;
+  std::pmr::monotonic_buffer_resource value_memory{HugePages()};
+  std::pmr::monotonic_buffer_resource node_memory{HugePages()};
+  std::pmr::monotonic_buffer_resource declaration_memory{HugePages()};
   std::pmr::deque<ValueImpl> values{&value_memory};
   std::pmr::deque<NodeImpl> nodes{&node_memory};
   // How many nodes there are of each op_type.
   absl::node_hash_map<std::string, int64_t> census;
   std::deque<GraphImpl> graphs;
-  std::deque<Declaration> declarations;
+  std::pmr::deque<Declaration> declarations{&declaration_memory};
 
+  // Goes up with every edit, also with one that is taken back.
+  int64_t edits = 0;
   std::shared_ptr<Analysis> analysis;
   bool trust_declared_shapes = false;
   // Those of the registry that it was last mended or checked with.

@@ -34,6 +34,9 @@ std::shared_ptr<const Schema> DefineOperator(OpDef definition);
 // How rules, patterns and profiles name the node's operator: "Conv", or "acme::Snake".
 std::string OperatorKey(Node node);
 
+// False if the model has none of these operators, given by their keys. No keys stand for all.
+bool MayOccur(const std::vector<std::string>& keys, const Model& model);
+
 // False only if the operator is defined, and the node does not fit it. Its facts must be fresh.
 bool FitsItsSignature(Node node);
 

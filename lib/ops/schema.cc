@@ -94,6 +94,14 @@ std::string OperatorKey(Node node) {
   return node.schema() && node.domain().empty() ? std::string(node.op_type()) : QualifiedName(node);
 }
 
+bool MayOccur(const std::vector<std::string>& keys, const Model& model) {
+  return keys.empty() || std::ranges::any_of(keys, [&](std::string_view key) {
+    const size_t colons = key.rfind("::");
+    if (colons == std::string_view::npos) return model.MayContain(key);
+    return model.MayContain(key.substr(colons + 2)) || model.MayContain("ATen");
+  });
+}
+
 bool FitsItsSignature(Node node) {
   if (node.schema()) return node.impl()->well_formed;
   const Schema* schema = SignatureOf(node);
@@ -145,7 +153,7 @@ std::optional<std::string> FindSignatureError(Node node, const Schema& schema) {
 }
 
 std::optional<std::string> FindTypeError(Node node, const Schema& schema) {
-  std::vector<std::pair<std::string_view, DType>> bound;
+  absl::InlinedVector<std::pair<std::string_view, DType>, 4> bound;
   auto check = [&](Value value, const Schema::Parameter* parameter) -> std::optional<std::string> {
     const DType dtype = value.dtype();
     if (!parameter || dtype == DType::kUnknown) return std::nullopt;

@@ -82,6 +82,7 @@ const Obstacle& Decisive(const Obstacles& obstacles, int goal) {
 }
 
 void Stamp(Model& model, int opset) {
+  ++model.impl().edits;
   for (Node node : model.graph().AllNodes()) {
     if (!node.domain().empty() || !node.schema()) continue;
     if (node.impl()->well_formed) {

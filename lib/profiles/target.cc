@@ -25,16 +25,16 @@ std::vector<const Fact*> Profile::Against(Node node, const TypeBinding* types,
 
 void Profile::VisitLines(std::string_view key, const Schema* schema,
                          absl::FunctionRef<bool(const OperatorFact&)> goes_on) const {
-  auto visit = [&](const std::string& name) {
-    const auto found = operators.find(name);
+  auto visit = [&](std::string_view name) {
+    const auto found = operators.find(absl::string_view(name.data(), name.size()));
     if (found == operators.end()) return true;
     return std::all_of(found->second.rbegin(), found->second.rend(), [&](const OperatorFact& line) {
       return !line.Covers(schema) || goes_on(line);
     });
   };
   const size_t colons = key.rfind("::");
-  if (visit(std::string(key)))
-    visit(std::string(key.substr(0, colons == std::string_view::npos ? 0 : colons + 2)) + "*");
+  if (!visit(key)) return;
+  visit(colons == std::string_view::npos ? "*" : std::string(key.substr(0, colons + 2)) + "*");
 }
 
 const Profile& Target::profile() const {

@@ -44,6 +44,7 @@ void EraseUnreadConstants(const Patch& patch) {
 }
 
 void Discard(const Patch& patch) {
+  if (patch.model().edits == patch.first_edit) return;
   // This includes the nodes of subgraphs that never got their holder.
   auto& nodes = patch.model().nodes;
   for (size_t i = nodes.size(); i-- > patch.first_node;) {
@@ -110,6 +111,17 @@ auto MakeCurrent(Builder& builder) {
       [&model, old = std::exchange(model.builder, &builder)] { model.builder = old; });
 }
 
+// Most patterns glance at a node and its result. In a large model, waiting for those would take longer.
+void Prefetch(const NodeImpl& node) {
+  constexpr size_t kLine = 64;
+  constexpr size_t kLinesRead = 4;
+  for (size_t line = 0; line < kLinesRead; ++line) {
+    __builtin_prefetch(reinterpret_cast<const char*>(node.next ? node.next : &node) + line * kLine);
+    if (!node.outputs.empty() && node.outputs[0])
+      __builtin_prefetch(reinterpret_cast<const char*>(node.outputs[0]) + line * kLine);
+  }
+}
+
 class Driver {
  public:
   explicit Driver(const Walk& walk) : walk_(walk) {
@@ -127,7 +139,8 @@ class Driver {
 
   void Visit(GraphImpl& graph) {
     for (NodeImpl* node = graph.first; node != graph.end && status_.ok();) {
-      Refresh(*node);
+      Prefetch(*node->next);
+      if (node->stale) Refresh(*node);
       if (walk_.order == WalkOrder::kSubgraphsFirst) VisitSubgraphs(*node);
       if (NodeImpl* resume = Offer(*node)) {
         node = resume;
@@ -236,14 +249,7 @@ class Driver {
 
 absl::StatusOr<bool> ApplyPatterns(Model& model, const Walk& walk) {
   Refresh(model.impl());
-  auto may_occur = [&](const std::string& key) {
-    const size_t colons = key.rfind("::");
-    if (colons == std::string::npos) return model.MayContain(key);
-    return model.MayContain(key.substr(colons + 2)) || model.MayContain("ATen");
-  };
-  auto may_match = [&](const Pattern& pattern) {
-    return pattern.op_types.empty() || std::ranges::any_of(pattern.op_types, may_occur);
-  };
+  auto may_match = [&](const Pattern& pattern) { return MayOccur(pattern.op_types, model); };
   if (std::ranges::none_of(walk.patterns, may_match)) return false;
   return ApplyPatterns(*model.impl().graph, walk);
 }

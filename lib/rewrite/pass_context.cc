@@ -1,4 +1,5 @@
 // What a running pass can ask and do.
+#include "lib/ops/catalog.h"
 #include "lib/rewrite/findings.h"
 #include "lib/rewrite/legalizer.h"
 #include "lib/rewrite/pass_manager.h"
@@ -82,6 +83,15 @@ absl::StatusOr<bool> PassContext::Apply(const Patterns& patterns) {
 }
 
 absl::StatusOr<bool> PassContext::Legalize(const RepairDefs& repairs, Patterns patterns) {
+  std::vector<const TargetsRule*> cured;
+  for (const RepairDef& repair : repairs) {
+    if (!repair.rewrite || !MayOccur(repair.op_types, model())) continue;
+    for (const std::string& id : repair.rules) {
+      if (const TargetsRule* rule = run_.legality.Find(id)) cured.push_back(rule);
+    }
+  }
+  auto may_match = [&](const Pattern& pattern) { return MayOccur(pattern.op_types, model()); };
+  if (std::ranges::none_of(patterns, may_match) && !run_.legality.IsAnyBroken(cured)) return false;
   Legalizer legalizer(run_.legality, run_.repairs);
   std::ranges::move(legalizer.AsPatterns(repairs), std::back_inserter(patterns));
   return Apply(patterns);

@@ -17,6 +17,7 @@ struct Patch {
         options(options),
         position(&root),
         before(root.previous),
+        first_edit(model().edits),
         first_node(model().nodes.size()),
         first_value(std::ssize(model().values) + 1) {}
 
@@ -30,6 +31,7 @@ struct Patch {
   // New nodes go before this one: the root, or the end of a subgraph under construction.
   NodeImpl* position;
   NodeImpl* before;
+  int64_t first_edit;
   size_t first_node;
   int64_t first_value;
   std::string description;

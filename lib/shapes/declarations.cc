@@ -29,12 +29,16 @@ std::map<std::string, Value> FindOverusedNames(const Model& model) {
   std::map<std::string, Value> overused;
   for (const auto& [declaration, value, binds] : AllDeclarations(model)) {
     const auto& declared = declaration->type.shape;
-    if (!declared || value.facts().kind != ValueKind::kTensor ||
+    auto is_doubtful = [&](const DeclaredType::Size& size) {
+      const auto* name = std::get_if<std::string>(&size);
+      return name && !name->empty() && (IsPlaceholder(*name) || ambiguous.contains(*name));
+    };
+    if (!declared || std::ranges::none_of(*declared, is_doubtful) || value.facts().kind != ValueKind::kTensor ||
         value.rank() != std::ssize(*declared))
       continue;
     for (size_t i = 0; i < declared->size(); ++i) {
+      if (!is_doubtful((*declared)[i])) continue;
       const auto* name = std::get_if<std::string>(&(*declared)[i]);
-      if (!name || name->empty() || !(IsPlaceholder(*name) || ambiguous.contains(*name))) continue;
       const Dim size = (*value.shape())[i];
       std::vector<Dim>& sizes = meanings[*name];
       if (size.constant() || std::ranges::count(sizes, size) > 0) continue;

@@ -2,6 +2,7 @@
 
 #include "lib/ir/words.h"
 #include "lib/ops/catalog.h"
+#include "lib/shapes/inference.h"
 #include "lib/targets/rules.h"
 #include "onnxmend/analysis.h"
 
@@ -69,7 +70,8 @@ const TargetsRule* Legality::Find(std::string_view id) const {
 }
 
 const std::vector<const TargetsRule*>& Legality::RulesFor(Node node) const {
-  const auto found = by_operator_.find(OperatorKey(node));
+  const auto found = node.schema() && node.domain().empty() ? by_operator_.find(node.impl()->op_type)
+                                                            : by_operator_.find(OperatorKey(node));
   return found != by_operator_.end() && FitsItsSignature(node) ? found->second : for_any_;
 }
 
@@ -101,6 +103,27 @@ std::vector<Violation> Legality::Violations(Node node) const {
     if (std::optional<Violation> found = Ask(*rule, node)) violations.push_back(*std::move(found));
   }
   return violations;
+}
+
+bool Legality::IsAnyBroken(std::vector<const TargetsRule*> rules) {
+  const Model& model = context_.model;
+  Refresh(model.impl());
+  if (kept_at_ != model.impl().edits) {
+    kept_at_ = model.impl().edits;
+    kept_.clear();
+    Forget();
+  }
+  absl::flat_hash_set<const TargetsRule*> asked;
+  std::erase_if(rules, [&](const TargetsRule* rule) {
+    return kept_.contains(rule) || !MayOccur(rule->definition->op_types, model) || !asked.insert(rule).second;
+  });
+  for (Node node : rules.empty() ? std::vector<Node>() : model.graph().AllNodes()) {
+    for (const TargetsRule* rule : rules) {
+      if (Violates(node, *rule)) return true;
+    }
+  }
+  kept_.insert(rules.begin(), rules.end());
+  return false;
 }
 
 bool Legality::DescendsFrom(Value value, const std::string& op_type) const {

@@ -44,6 +44,8 @@ class Legality {
   std::optional<Violation> Ask(const TargetsRule& rule, Node node) const;
   std::optional<Violation> Violates(Node node, const TargetsRule& rule) const;
   std::vector<Violation> Violations(Node node) const;
+  // Whether any node breaks one of them. Passes share the answers while the model stays as it is.
+  bool IsAnyBroken(std::vector<const TargetsRule*> rules);
 
   // After the model has changed.
   void Forget() {
@@ -60,6 +62,9 @@ class Legality {
   absl::flat_hash_map<std::string_view, const TargetsRule*> by_id_;
   absl::flat_hash_map<std::string, std::vector<const TargetsRule*>> by_operator_;
   std::vector<const TargetsRule*> for_any_;
+  // The rules that no node broke when the model had so many edits.
+  absl::flat_hash_set<const TargetsRule*> kept_;
+  int64_t kept_at_ = -1;
   mutable std::optional<absl::flat_hash_set<Value>> shape_tensors_;
   mutable absl::flat_hash_map<std::string, absl::flat_hash_set<Value>> descendants_;
 };

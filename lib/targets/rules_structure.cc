@@ -49,8 +49,9 @@ Detail Unnamed(const RuleContext& context) {
 Detail SharedNodeNames(const RuleContext& context) {
   Faults faults;
   for (GraphImpl* graph : GraphsOf(context)) {
-    Names taken;
-    for (Node node : Graph(graph).nodes()) {
+    const std::vector<Node> nodes = Graph(graph).nodes();
+    Names taken(nodes.size());
+    for (Node node : nodes) {
       if (node.name().empty() || taken.insert(node.name()).second) continue;
       faults.push_back(fmt::format("several nodes are called '{}'", node.name()));
     }
@@ -81,11 +82,12 @@ void FindReassignments(Graph graph, Names& visible, Faults& faults) {
       if (!define(output)) complain(output);
     }
   }
+  if (!graph.parent()) return;
   for (std::string_view name : own) visible.erase(name);
 }
 
 Detail SharedValueNames(const RuleContext& context) {
-  Names visible;
+  Names visible(context.model.impl().values.size());
   Faults faults;
   FindReassignments(context.model.graph(), visible, faults);
   return Summary(faults);

@@ -86,11 +86,13 @@ Value LogAddExp(Builder& b, Value x, Value y) {
 // Each half starts from its own end, so that both ends are met exactly.
 Value Lerp(Builder& b, Value start, Value end, Value weight) {
   const Value span = end - start;
-  const Value from_start = start + weight * span;
-  const Value from_end = end - span * (1 - weight);
+  auto from_start = [&] { return start + weight * span; };
+  auto from_end = [&] { return end - span * (1 - weight); };
   if (const std::optional<double> known = weight.number())
-    return std::abs(*known) < 0.5 ? from_start : from_end;
-  return b.Where(Abs(b, weight) < 0.5, from_start, from_end);
+    return std::abs(*known) < 0.5 ? from_start() : from_end();
+  const Value near_start = from_start();
+  const Value near_end = from_end();
+  return b.Where(Abs(b, weight) < 0.5, near_start, near_end);
 }
 
 Value FloorDivide(Builder& b, Value x, Value y) {

@@ -89,6 +89,7 @@ absl::StatusOr<bool> SetModes(PassContext& context) {
         "an earlier repair rebuilt this model's RoiAlign as aligned, which cannot be undone; give "
         "--roi-align unaligned with the original file");
   }
+  if (!context.model().MayContain("RoiAlign")) return false;
   Patterns patterns = {{{}, "RoiAlign raised to the opset of its mode", AdmitMode}};
   if (mode != RoiAlignMode::kAsStated) patterns.push_back({{"RoiAlign"}, "", SetMode});
   return context.Apply(patterns);
