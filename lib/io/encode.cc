@@ -114,10 +114,15 @@ Message EncodeGraph(const GraphImpl& graph, ExternalSink* sink) {
     const std::string& name = graph.end->inputs[i].value->name;
     message.AddMessage(f::kOutput, EncodeDeclaration(*graph.outputs[i], name));
   }
+  // Neighbours mostly have one type, which is then encoded once.
+  const DeclaredType* last = nullptr;
+  Message type;
   for (const Declaration* info : graph.value_info) {
     if (info->value && info->value->erased) continue;
     const std::string& name = info->value ? info->value->name : info->name;
-    message.AddMessage(f::kValueInfo, EncodeDeclaration(*info, name));
+    if (!info->encoded_type && (!last || *last != info->type))
+      type = EncodeType(*(last = &info->type));
+    message.AddMessage(f::kValueInfo, EncodeDeclaration(*info, name, &type));
   }
   return message;
 }

@@ -99,14 +99,16 @@ Declaration DecodeDeclaration(std::string_view message) {
   return declaration;
 }
 
-Message EncodeDeclaration(const Declaration& declaration, std::string_view name) {
+Message EncodeDeclaration(const Declaration& declaration, std::string_view name,
+                          const Message* type) {
   Message message;
   message.AddEncoded(declaration.encoded);
   message.AddText(field::value_info::kName, name);
   if (declaration.encoded_type) {
     message.AddBytes(field::value_info::kType, *declaration.encoded_type);
   } else if (declaration.type.kind != ValueKind::kUnknown) {
-    message.AddMessage(field::value_info::kType, EncodeType(declaration.type));
+    const Message own = type ? Message() : EncodeType(declaration.type);
+    message.AddMessage(field::value_info::kType, type ? *type : own);
   }
   return message;
 }

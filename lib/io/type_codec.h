@@ -12,6 +12,8 @@ DeclaredType DecodeType(std::string_view message);
 Message EncodeType(const DeclaredType& type);
 
 Declaration DecodeDeclaration(std::string_view message);
-Message EncodeDeclaration(const Declaration& declaration, std::string_view name);
+// `type` is what EncodeType gives for it, if the caller has that already.
+Message EncodeDeclaration(const Declaration& declaration, std::string_view name,
+                          const Message* type = nullptr);
 
 }  // namespace onnxmend

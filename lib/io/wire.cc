@@ -1,5 +1,8 @@
 #include "lib/io/wire.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "lib/io/fields.h"
 
 namespace onnxmend {
@@ -98,6 +101,9 @@ std::pair<std::string_view, std::string_view> DecodeEntry(std::string_view messa
 }
 
 void Message::AddVarint(uint64_t value) {
+  // Most messages are nodes and declarations, which would otherwise grow in three steps.
+  constexpr size_t kUsualSize = 120;
+  if (text_.size() == text_.capacity()) text_.reserve(std::max(kUsualSize, 2 * text_.size()));
   for (; value >= 0x80; value >>= 7) text_.push_back(static_cast<char>(value | 0x80));
   text_.push_back(static_cast<char>(value));
 }
@@ -138,6 +144,30 @@ void Message::Append(const Message& message) {
   }
   referred_size_ += message.referred_size_;
   text_ += message.text_;
+  constexpr size_t kLargestText = 1 << 20;
+  if (text_.size() > kLargestText) Seal();
+}
+
+void Message::Seal() {
+  const auto text = std::make_shared<const std::string>(std::exchange(text_, {}));
+  // Those at position 0 come before all of the text.
+  const auto first =
+      std::ranges::partition_point(references_, [](const Reference& r) { return r.position == 0; });
+  std::vector<Reference> later(std::make_move_iterator(first),
+                               std::make_move_iterator(references_.end()));
+  references_.erase(first, references_.end());
+  size_t done = 0;
+  auto seal_up_to = [&](size_t end) {
+    references_.push_back(
+        {.bytes = std::string_view(*text).substr(done, end - done), .owner = text});
+    done = end;
+  };
+  for (Reference& reference : later) {
+    seal_up_to(std::exchange(reference.position, 0));
+    references_.push_back(std::move(reference));
+  }
+  seal_up_to(text->size());
+  referred_size_ += text->size();
 }
 
 void Message::AddEncoded(std::string_view fields, const Buffer* home) {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -106,7 +107,12 @@ class Message {
     std::string_view bytes;
     const Buffer* home;
     std::function<std::string()> compute;
+    // If set, `bytes` lie in it.
+    std::shared_ptr<const std::string> owner;
   };
+
+  // Turns the text so far into a reference, so that it is not copied again as the message grows.
+  void Seal();
 
   void AddVarint(uint64_t value);
   void AddTag(int number, WireType type);

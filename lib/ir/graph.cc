@@ -29,6 +29,7 @@ std::vector<Value> Graph::outputs() const { return Node(impl_->end).inputs(); }
 std::vector<Value> Graph::initializers() const { return Living(impl_->initializers); }
 
 std::vector<Node> Graph::nodes() const {
+  if (!impl_->may_hold_graphs) return AllNodes();
   std::vector<Node> nodes;
   for (NodeImpl* node = impl_->first; node != impl_->end; node = node->next) {
     nodes.emplace_back(node);
@@ -38,7 +39,13 @@ std::vector<Node> Graph::nodes() const {
 
 std::vector<Node> Graph::AllNodes() const {
   std::vector<Node> nodes;
+  ModelImpl& model = *impl_->model;
+  if (impl_ == model.graph && model.listed_at == model.edits) return model.listed;
   CollectNodes(*impl_, nodes);
+  if (impl_ == model.graph) {
+    model.listed = nodes;
+    model.listed_at = model.edits;
+  }
   return nodes;
 }
 

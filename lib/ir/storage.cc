@@ -58,8 +58,10 @@ Notes& NotesOf(NodeImpl& node) {
 }
 
 void AdoptSubgraphs(NodeImpl& node) {
-  for (Graph subgraph : Node(&node).subgraphs()) {subgraph.impl()->parent = &node;
- node.graph->may_hold_graphs = true;}
+  for (Graph subgraph : Node(&node).subgraphs()) {
+    subgraph.impl()->parent = &node;
+    node.graph->may_hold_graphs = true;
+  }
 }
 
 Declaration* NewDeclaration(ModelImpl& model, Declaration declaration) {

@@ -75,7 +75,7 @@ struct ValueImpl {
   // than the shapes of the model's inputs.
   bool elements_from_data = true;
   bool sizes_from_data = true;
-  absl::InlinedVector<Reader, 1> readers;
+  absl::InlinedVector<Reader, 2> readers;
   std::optional<Tensor> initializer;
   Facts facts;
 
@@ -109,6 +109,8 @@ struct NodeImpl {
   bool has_schema = false;
   bool stale = true;
   bool well_formed = false;
+  // FindTypeError has found none since it was last inferred.
+  bool is_known_well_typed = false;
   // Inferred while it was tentative, and worth inferring again once it is part of the model.
   bool may_learn_more = false;
   // For an If: whether the one branch that can run is the first.
@@ -223,6 +225,11 @@ struct ModelImpl {
 
   // Goes up with every edit, also with one that is taken back.
   int64_t edits = 0;
+  // After so many edits, all names were made unique.
+  int64_t named_at = -1;
+  // The main graph's AllNodes() after so many edits. Following the links is slow in a large model.
+  std::vector<Node> listed;
+  int64_t listed_at = -1;
   std::shared_ptr<Analysis> analysis;
   bool trust_declared_shapes = false;
   // Those of the registry that it was last mended or checked with.
@@ -245,6 +252,18 @@ void AdoptSubgraphs(NodeImpl& node);
 Declaration* NewDeclaration(ModelImpl& model, Declaration declaration = {});
 void AddGraphOutput(GraphImpl& graph, ValueImpl* value, Declaration declaration = {});
 ValueImpl* AddInitializer(GraphImpl& graph, Tensor tensor, std::string name = "");
+
+// Most walks glance at each node and its result. In a large model, waiting for those takes longer
+// than the glance, so they ask for them one node ahead.
+inline void Prefetch(const NodeImpl& node) {
+  constexpr size_t kLine = 64;
+  constexpr size_t kLinesRead = 4;
+  for (size_t line = 0; line < kLinesRead; ++line) {
+    __builtin_prefetch(reinterpret_cast<const char*>(node.next ? node.next : &node) + line * kLine);
+    if (!node.outputs.empty() && node.outputs[0])
+      __builtin_prefetch(reinterpret_cast<const char*>(node.outputs[0]) + line * kLine);
+  }
+}
 
 // Tells inference to look at the node again.
 void MarkStale(NodeImpl& node);

@@ -5,13 +5,11 @@
 namespace onnxmend {
 
 std::optional<Ints> Facts::static_shape() const {
-  if (kind != ValueKind::kTensor || !shape) return std::nullopt;
+  if (kind != ValueKind::kTensor || !shape || std::ranges::any_of(*shape, &Dim::expr))
+    return std::nullopt;
   Ints sizes;
   sizes.reserve(shape->size());
-  for (Dim dim : *shape) {
-    if (!dim.constant()) return std::nullopt;
-    sizes.push_back(*dim.constant());
-  }
+  for (Dim dim : *shape) sizes.push_back(*dim.constant());
   return sizes;
 }
 
@@ -47,8 +45,9 @@ std::vector<int> Value::output_positions() const {
 }
 
 std::optional<int> Value::rank() const {
-  if (facts().kind != ValueKind::kTensor || !shape()) return std::nullopt;
-  return static_cast<int>(shape()->size());
+  const Facts& known = facts();
+  if (known.kind != ValueKind::kTensor || !known.shape) return std::nullopt;
+  return static_cast<int>(known.shape->size());
 }
 
 bool Value::follows_from_input_shapes() const {
@@ -89,7 +88,10 @@ void Value::Declare(DeclaredType type) const {
   }
 }
 
-void Value::SetName(std::string name) const { impl_->name = std::move(name); }
+void Value::SetName(std::string name) const {
+  impl_->name = std::move(name);
+  ++impl_->graph->model->edits;
+}
 
 void Value::ReplaceAllUsesWith(Value other) const {
   if (other == *this) return;

@@ -15,6 +15,11 @@ const Schema::Parameter* ParameterAt(const std::vector<Schema::Parameter>& param
   return !parameters.empty() && parameters.back().variadic ? &parameters.back() : nullptr;
 }
 
+[[gnu::noinline]] const Schema* LookUpSchema(Node node) {
+  node.impl()->has_schema = true;
+  return node.impl()->schema = FindSchema(node.op_type(), node.opset(), node.domain());
+}
+
 }  // namespace
 
 bool Schema::Parameter::Allows(DType dtype) const {
@@ -50,11 +55,7 @@ std::vector<DType> TypesNamed(std::string_view word) {
 
 const Schema* Node::schema() const {
   if (!impl_) return nullptr;
-  if (!impl_->has_schema) {
-    impl_->schema = FindSchema(op_type(), opset(), domain());
-    impl_->has_schema = true;
-  }
-  return impl_->schema;
+  return impl_->has_schema ? impl_->schema : LookUpSchema(*this);
 }
 
 const Schema* SignatureOf(Node node) {
@@ -84,8 +85,10 @@ std::string QualifiedName(Node node) {
   const std::string_view domain =
       node.domain().substr(node.domain().starts_with(kPrefix) ? kPrefix.size() : 0);
   if (node.op_type() == "ATen" && (domain == "aten" || domain.empty())) {
-    const std::string name = node.GetString("operator", "");
-    return name.find("::") == std::string::npos ? "aten::" + name : name;
+    const Attribute* stated = node.FindAttribute("operator");
+    const std::string* name = stated ? stated->get<std::string>() : nullptr;
+    if (!name) return "aten::";
+    return name->find("::") == std::string::npos ? "aten::" + *name : *name;
   }
   return std::string(domain).append("::").append(node.op_type());
 }
@@ -96,10 +99,10 @@ std::string OperatorKey(Node node) {
 
 bool MayOccur(const std::vector<std::string>& keys, const Model& model) {
   return keys.empty() || std::ranges::any_of(keys, [&](std::string_view key) {
-    const size_t colons = key.rfind("::");
-    if (colons == std::string_view::npos) return model.MayContain(key);
-    return model.MayContain(key.substr(colons + 2)) || model.MayContain("ATen");
-  });
+           const size_t colons = key.rfind("::");
+           if (colons == std::string_view::npos) return model.MayContain(key);
+           return model.MayContain(key.substr(colons + 2)) || model.MayContain("ATen");
+         });
 }
 
 bool FitsItsSignature(Node node) {
@@ -153,6 +156,8 @@ std::optional<std::string> FindSignatureError(Node node, const Schema& schema) {
 }
 
 std::optional<std::string> FindTypeError(Node node, const Schema& schema) {
+  NodeImpl* const cached = &schema == node.schema() && !node.impl()->stale ? node.impl() : nullptr;
+  if (cached && cached->is_known_well_typed) return std::nullopt;
   absl::InlinedVector<std::pair<std::string_view, DType>, 4> bound;
   auto check = [&](Value value, const Schema::Parameter* parameter) -> std::optional<std::string> {
     const DType dtype = value.dtype();
@@ -178,6 +183,7 @@ std::optional<std::string> FindTypeError(Node node, const Schema& schema) {
   for (int i = 0; i < node.num_outputs(); ++i) {
     if (auto error = check(node.output(i), schema.output(i))) return error;
   }
+  if (cached) cached->is_known_well_typed = true;
   return std::nullopt;
 }
 

@@ -82,13 +82,14 @@ const Obstacle& Decisive(const Obstacles& obstacles, int goal) {
 }
 
 void Stamp(Model& model, int opset) {
-  ++model.impl().edits;
+  if (model.opset() != opset) ++model.impl().edits;
   for (Node node : model.graph().AllNodes()) {
-    if (!node.domain().empty() || !node.schema()) continue;
+    if (node.opset() == opset || !node.domain().empty() || !node.schema()) continue;
+    ++model.impl().edits;
     if (node.impl()->well_formed) {
       // The schema is the same, so nothing needs inferring again.
       node.impl()->opset = opset;
-    } else if (node.opset() != opset) {
+    } else {
       node.SetOpset(opset);
     }
   }

@@ -4,8 +4,8 @@
 
 namespace onnxmend {
 
-// Gives large blocks in huge pages, where the system has them. A walk over a million nodes otherwise
-// spends much of its time on page faults and on translating addresses.
+// Gives large blocks in huge pages, where the system has them. A walk over a million nodes
+// otherwise spends much of its time on page faults and on translating addresses.
 std::pmr::memory_resource* HugePages();
 
 }  // namespace onnxmend

@@ -77,6 +77,8 @@ struct Profile {
   // The lines about this version of an operator, the last first, and then those of its wildcard.
   void VisitLines(std::string_view key, const Schema* schema,
                   absl::FunctionRef<bool(const OperatorFact&)> goes_on) const;
+  // Whether Against() is empty for every node of this version of a standard operator.
+  bool TakesAll(const Schema& schema) const;
   // Those that say that the node does not work. `types` and `version` stand in for its own.
   std::vector<const Fact*> Against(Node node, const TypeBinding* types = nullptr,
                                    const Schema* version = nullptr) const;

@@ -23,6 +23,15 @@ std::vector<const Fact*> Profile::Against(Node node, const TypeBinding* types,
   return facts;
 }
 
+bool Profile::TakesAll(const Schema& schema) const {
+  bool takes_all = true;
+  VisitLines(schema.op_type, &schema, [&](const OperatorFact& line) {
+    takes_all = line.fact->support == TargetSupport::kWorks;
+    return takes_all && !line.fact->condition.empty();
+  });
+  return takes_all;
+}
+
 void Profile::VisitLines(std::string_view key, const Schema* schema,
                          absl::FunctionRef<bool(const OperatorFact&)> goes_on) const {
   auto visit = [&](std::string_view name) {

@@ -170,6 +170,7 @@ Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Ope
   Require(schema != nullptr, "opset {} has no {}", opset, op_type);
   Charge(patch_, outputs);
   Values values;
+  values.reserve(inputs.size());
   for (int i = 0; i < std::ssize(inputs); ++i) {
     const auto* value = std::get_if<Value>(&inputs[i].data);
     values.push_back(value ? *value : Cast(inputs[i], LiteralType(inputs, i, *schema)));

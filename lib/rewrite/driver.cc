@@ -111,17 +111,6 @@ auto MakeCurrent(Builder& builder) {
       [&model, old = std::exchange(model.builder, &builder)] { model.builder = old; });
 }
 
-// Most patterns glance at a node and its result. In a large model, waiting for those would take longer.
-void Prefetch(const NodeImpl& node) {
-  constexpr size_t kLine = 64;
-  constexpr size_t kLinesRead = 4;
-  for (size_t line = 0; line < kLinesRead; ++line) {
-    __builtin_prefetch(reinterpret_cast<const char*>(node.next ? node.next : &node) + line * kLine);
-    if (!node.outputs.empty() && node.outputs[0])
-      __builtin_prefetch(reinterpret_cast<const char*>(node.outputs[0]) + line * kLine);
-  }
-}
-
 class Driver {
  public:
   explicit Driver(const Walk& walk) : walk_(walk) {
@@ -165,12 +154,16 @@ class Driver {
     if (node.stale) Refresh(node);
   }
 
-  const std::vector<const Pattern*>& PatternsFor(Node node) const {
+  const std::vector<const Pattern*>& PatternsFor(Node node) {
     if (by_op_type_.empty()) return for_all_;
-    const auto found = node.schema() && node.domain().empty()
-                           ? by_op_type_.find(node.impl()->op_type)
-                           : by_op_type_.find(OperatorKey(node));
-    return found != by_op_type_.end() && FitsItsSignature(node) ? found->second : for_all_;
+    const std::vector<const Pattern*>* listed = nullptr;
+    // A pointer is quicker to look up than a name.
+    auto*& known = node.schema() ? by_schema_[node.schema()] : listed;
+    if (!known) {
+      const auto found = by_op_type_.find(OperatorKey(node));
+      known = found != by_op_type_.end() ? &found->second : &for_all_;
+    }
+    return known != &for_all_ && FitsItsSignature(node) ? *known : for_all_;
   }
 
   // After a rewrite, returns the node to go on with.
@@ -240,6 +233,7 @@ class Driver {
   const Walk& walk_;
   absl::flat_hash_map<std::string, std::vector<const Pattern*>> by_op_type_;
   std::vector<const Pattern*> for_all_;
+  absl::flat_hash_map<const Schema*, const std::vector<const Pattern*>*> by_schema_;
   absl::Status status_;
   bool changed_ = false;
   bool replaced_ = false;

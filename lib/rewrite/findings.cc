@@ -1,6 +1,7 @@
 #include "lib/rewrite/findings.h"
 
 #include "lib/ir/words.h"
+#include "lib/ops/catalog.h"
 #include "lib/report/provenance.h"
 #include "lib/rewrite/driver.h"
 #include "lib/shapes/inference.h"
@@ -82,10 +83,13 @@ std::vector<TracedFinding> Trace(const Model& model, const Options& options, Rul
   Refresh(seen.impl());
 
   std::map<std::pair<Severity, size_t>, std::vector<TracedFinding>> groups;
+  auto is_wanted = [&](const TargetsRule& rule) {
+    return rules == RuleSet::kAll ||
+           rule.definition->about_the_export == (rules == RuleSet::kAboutTheExport);
+  };
   auto ask = [&](const Legality& legality, const TargetsRule& rule, Node node) {
-    const bool about_the_export = rule.definition->about_the_export;
-    if (rules != RuleSet::kAll && about_the_export != (rules == RuleSet::kAboutTheExport)) return;
-    if (std::optional<Violation> violation = legality.Ask(rule, node)) {
+    if (std::optional<Violation> violation =
+            is_wanted(rule) ? legality.Ask(rule, node) : std::nullopt) {
       const Severity severity = violation->severity;
       groups[{severity, rule.order}].push_back(MakeFinding(*std::move(violation), node));
     }
@@ -93,7 +97,12 @@ std::vector<TracedFinding> Trace(const Model& model, const Options& options, Rul
   const Legality as_written(model, options, added);
   for (const TargetsRule& rule : as_written.rules()) ask(as_written, rule, {});
   const Legality as_seen(seen, options, added);
-  for (Node node : seen.graph().AllNodes()) {
+  const bool asks_nodes = std::ranges::any_of(as_seen.rules(), [&](const TargetsRule& rule) {
+    return is_wanted(rule) && rule.definition->check.of_node &&
+           MayOccur(rule.definition->op_types, seen);
+  });
+  for (Node node : asks_nodes ? seen.graph().AllNodes() : std::vector<Node>()) {
+    Prefetch(*node.impl()->next);
     for (const TargetsRule* rule : as_seen.RulesFor(node)) ask(as_seen, *rule, node);
   }
 

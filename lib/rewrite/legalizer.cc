@@ -49,17 +49,22 @@ std::vector<Node> NodesThatStay(ModelImpl& model, size_t first, const Values& re
 class Snapshot {
  public:
   explicit Snapshot(Node node)
-      : node_(node), inputs_(node.inputs()), attributes_(node.attributes()), opset_(node.opset()) {}
+      : node_(node),
+        inputs_(node.impl()->inputs),
+        attributes_(node.attributes()),
+        opset_(node.opset()) {}
 
   void Restore() const {
     node_.impl()->attributes = attributes_;
     node_.SetOpset(opset_);
-    node_.SetInputs(inputs_);
+    Values values;
+    for (const NodeImpl::Input& input : inputs_) values.emplace_back(input.value);
+    node_.SetInputs(values);
   }
 
  private:
   Node node_;
-  Values inputs_;
+  decltype(NodeImpl::inputs) inputs_;
   Attributes attributes_;
   int opset_;
 };

@@ -44,6 +44,7 @@ void NameNodes(GraphImpl& graph) {
   NameSet names(graph.parent ? 0 : graph.model->nodes.size());
   std::vector<NodeImpl*> pending;
   for (NodeImpl* node = graph.first; node != graph.end; node = node->next) {
+    Prefetch(*node->next);
     if (!node->named || (!node->name.empty() && !names.Claim(node->name))) pending.push_back(node);
   }
   for (NodeImpl* node : pending) {
@@ -69,16 +70,23 @@ void NameValues(GraphImpl& graph, NameSet& names) {
     if (!value || value->erased) return;
     const bool is_listed_again = value->is_input || value->output_uses > 0;
     if (is_listed_again && !seen.insert(value).second) return;
-    if (!names.Claim(value->name) && !value->pinned) pending.push_back(value);
+    if (names.Claim(value->name)) return;
+    if (value->pinned) {
+      graph.model->named_at = -1;
+    } else {
+      pending.push_back(value);
+    }
   };
   for (ValueImpl* input : graph.inputs) offer(input);
   for (size_t i = 0; i < graph.outputs.size(); ++i) {
     ValueImpl* value = graph.end->inputs[i].value;
-    if (!graph.outputs[i]->name.empty() && !seen.contains(value)) value->name = graph.outputs[i]->name;
+    if (!graph.outputs[i]->name.empty() && !seen.contains(value))
+      value->name = graph.outputs[i]->name;
     offer(value);
   }
   for (ValueImpl* weight : graph.initializers) offer(weight);
   for (NodeImpl* node = graph.first; node != graph.end; node = node->next) {
+    Prefetch(*node->next);
     for (ValueImpl* output : node->outputs) offer(output);
   }
   for (ValueImpl* value : pending) names.MakeUnique(value->name = StemOf(*value));
@@ -95,7 +103,8 @@ void NameGraph(GraphImpl& graph, NameSet& names) {
   });
   NameNodes(graph);
   NameValues(graph, names);
-  for (NodeImpl* node = graph.first; graph.may_hold_graphs && node != graph.end; node = node->next) {
+  for (NodeImpl* node = graph.first; graph.may_hold_graphs && node != graph.end;
+       node = node->next) {
     // The two branches of an If share one scope, since TensorRT confuses their names.
     const size_t mark = names.mark();
     for (Graph subgraph : Node(node).subgraphs()) NameGraph(*subgraph.impl(), names);
@@ -107,6 +116,7 @@ void NameGraph(GraphImpl& graph, NameSet& names) {
 
 void AssignNames(Model& model) {
   NameSet names(model.impl().values.size());
+  model.impl().named_at = model.impl().edits;
   NameGraph(*model.impl().graph, names);
 }
 

@@ -79,6 +79,7 @@ Value Builder::Cast(const Operand& x, DType dtype) {
 Values Builder::Promote(const Operands& operands) {
   const DType dtype = CommonType(operands);
   Values values;
+  values.reserve(operands.size());
   for (const Operand& operand : operands) values.push_back(Cast(operand, dtype));
   return values;
 }

@@ -33,8 +33,8 @@ std::map<std::string, Value> FindOverusedNames(const Model& model) {
       const auto* name = std::get_if<std::string>(&size);
       return name && !name->empty() && (IsPlaceholder(*name) || ambiguous.contains(*name));
     };
-    if (!declared || std::ranges::none_of(*declared, is_doubtful) || value.facts().kind != ValueKind::kTensor ||
-        value.rank() != std::ssize(*declared))
+    if (!declared || std::ranges::none_of(*declared, is_doubtful) ||
+        value.facts().kind != ValueKind::kTensor || value.rank() != std::ssize(*declared))
       continue;
     for (size_t i = 0; i < declared->size(); ++i) {
       if (!is_doubtful((*declared)[i])) continue;

@@ -139,6 +139,7 @@ Dim DimPool::Intern(Polynomial polynomial) {
       for (const Atom* atom : term.atoms) expr.traits.Include(atom->traits);
     }
     terms_ += std::ssize(expr.terms);
+    has_compounds_ |= expr.traits.weight > 1;
     known = &expr;
   }
   return Dim(*known);

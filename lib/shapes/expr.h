@@ -117,6 +117,9 @@ class DimPool {
   // The terms must be in order, without repeats or zero coefficients.
   Dim Intern(Polynomial polynomial);
 
+  // If so, nothing in it depends on the order in which it was filled.
+  bool has_only_symbols() const { return epoch == 0 && !has_compounds_; }
+
   // Past its budget, a pool keeps only short expressions open and proves by ranges alone. Sizes
   // that are computed from each other in a long chain would otherwise fill the memory.
   bool is_spent() const { return terms_ > budget; }
@@ -135,6 +138,7 @@ class DimPool {
   absl::flat_hash_map<Key, const Expr*> expression_index_;
   int unnamed_symbols_ = 0;
   int64_t terms_ = 0;
+  bool has_compounds_ = false;
 };
 
 Dim ToDim(const Atom& atom);

@@ -113,6 +113,22 @@ Facts TrustDeclaration(ValueImpl& value) {
   return facts;
 }
 
+// Apart, so that asking for known facts costs next to nothing.
+[[gnu::noinline]] const Facts& FindFacts(ValueImpl* value) {
+  static const Facts kNothing;
+  if (!value) return kNothing;
+  ModelImpl& model = *value->graph->model;
+  if (IsWeight(*value)) {
+    value->facts = FromConstant(*value->initializer);
+  } else if (value->is_input && value->graph == model.graph) {
+    InferModelInputs(model);
+  } else if (value->producer || value->is_input) {
+    Refresh(model);
+  }
+  value->has_facts = true;
+  return value->facts;
+}
+
 }  // namespace
 
 Analysis& AnalysisOf(ModelImpl& model) {
@@ -122,6 +138,8 @@ Analysis& AnalysisOf(ModelImpl& model) {
 }
 
 void ForgetFacts(ModelImpl& model) {
+  Refresh(model);
+  if (AnalysisOf(model).pool.has_only_symbols()) return;
   std::shared_ptr<Analysis> previous = std::move(model.analysis);
   AnalysisOf(model).previous = std::move(previous);
   for (ValueImpl& value : model.values) {
@@ -148,19 +166,7 @@ void SetFacts(ValueImpl& value, Facts facts) {
 }
 
 const Facts& Value::facts() const {
-  static const Facts kNothing;
-  if (!impl_) return kNothing;
-  if (impl_->has_facts) return impl_->facts;
-  ModelImpl& model = *impl_->graph->model;
-  if (IsWeight(*impl_)) {
-    impl_->facts = FromConstant(*impl_->initializer);
-  } else if (impl_->is_input && impl_->graph == model.graph) {
-    InferModelInputs(model);
-  } else if (impl_->producer || impl_->is_input) {
-    Refresh(model);
-  }
-  impl_->has_facts = true;
-  return impl_->facts;
+  return impl_ && impl_->has_facts ? impl_->facts : FindFacts(impl_);
 }
 
 std::optional<Dim> TruthOf(const Facts& condition) {
@@ -217,6 +223,7 @@ std::string Inference::Visit(NodeImpl& node) {
   const bool is_real = mode_ != Mode::kHypothesis;
   if (is_real && !node.stale) return node.failure;
   std::vector<Facts> outputs(node.outputs.size());
+  node.is_known_well_typed = false;
   node.may_learn_more = node.may_learn_more && !is_real;
   // A shape function may name an unknown size, while a subgraph must be inferred first.
   if (is_real) TraceDependence(node);
@@ -235,6 +242,7 @@ std::string Inference::Visit(NodeImpl& node) {
 std::string Inference::VisitGraph(GraphImpl& graph) {
   std::string failure;
   for (NodeImpl* node = graph.first; node != graph.end; node = node->next) {
+    Prefetch(*node->next);
     const std::string reason = Visit(*node);
     if (failure.empty() && !reason.empty()) failure = node->op_type + " cannot run: " + reason;
   }

@@ -25,7 +25,7 @@ struct Analysis {
 
 Analysis& AnalysisOf(ModelImpl& model);
 
-// Leaves the model as if it had just been loaded.
+// Leaves the facts as if the model had just been loaded.
 void ForgetFacts(ModelImpl& model);
 
 // Brings all facts up to date.

@@ -23,7 +23,8 @@ void Elementwise(Site& s) {
   Shape shape;
   for (const Facts* input : s.inputs) {
     if (!input->shape) return;
-    shape = Site::Broadcast(shape, *input->shape);
+    if (!input->shape->empty() && shape != *input->shape)
+      shape = Site::Broadcast(shape, *input->shape);
   }
   s.SetShape(std::move(shape));
 }

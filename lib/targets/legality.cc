@@ -70,9 +70,21 @@ const TargetsRule* Legality::Find(std::string_view id) const {
 }
 
 const std::vector<const TargetsRule*>& Legality::RulesFor(Node node) const {
-  const auto found = node.schema() && node.domain().empty() ? by_operator_.find(node.impl()->op_type)
-                                                            : by_operator_.find(OperatorKey(node));
-  return found != by_operator_.end() && FitsItsSignature(node) ? found->second : for_any_;
+  if (!FitsItsSignature(node)) return for_any_;
+  auto listed = [&]() -> const auto& {
+    const auto found = by_operator_.find(OperatorKey(node));
+    return found != by_operator_.end() ? found->second : for_any_;
+  };
+  if (!node.schema() || !node.domain().empty()) return listed();
+  const auto [entry, is_new] = by_schema_.try_emplace(node.schema());
+  if (!is_new) return entry->second;
+  entry->second = listed();
+  const Options& options = context_.options;
+  if (options.avoid.empty() && !options.dequantize &&
+      options.target.profile().TakesAll(*node.schema()))
+    std::erase_if(entry->second,
+                  [](const TargetsRule* rule) { return IsObjection(rule->definition->id); });
+  return entry->second;
 }
 
 std::optional<Violation> Legality::Ask(const TargetsRule& rule, Node node) const {
@@ -92,9 +104,7 @@ std::optional<Violation> Legality::Ask(const TargetsRule& rule, Node node) const
 }
 
 std::optional<Violation> Legality::Violates(Node node, const TargetsRule& rule) const {
-  const bool concerns =
-      rule.definition->op_types.empty() || std::ranges::count(RulesFor(node), &rule) > 0;
-  return concerns ? Ask(rule, node) : std::nullopt;
+  return std::ranges::count(RulesFor(node), &rule) > 0 ? Ask(rule, node) : std::nullopt;
 }
 
 std::vector<Violation> Legality::Violations(Node node) const {
@@ -115,11 +125,13 @@ bool Legality::IsAnyBroken(std::vector<const TargetsRule*> rules) {
   }
   absl::flat_hash_set<const TargetsRule*> asked;
   std::erase_if(rules, [&](const TargetsRule* rule) {
-    return kept_.contains(rule) || !MayOccur(rule->definition->op_types, model) || !asked.insert(rule).second;
+    return kept_.contains(rule) || !MayOccur(rule->definition->op_types, model) ||
+           !asked.insert(rule).second;
   });
   for (Node node : rules.empty() ? std::vector<Node>() : model.graph().AllNodes()) {
-    for (const TargetsRule* rule : rules) {
-      if (Violates(node, *rule)) return true;
+    Prefetch(*node.impl()->next);
+    for (const TargetsRule* rule : RulesFor(node)) {
+      if (std::ranges::count(rules, rule) > 0 && Ask(*rule, node)) return true;
     }
   }
   kept_.insert(rules.begin(), rules.end());

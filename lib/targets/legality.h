@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
 
 #include "lib/profiles/profile.h"
 #include "onnxmend/rules.h"
@@ -62,6 +63,7 @@ class Legality {
   absl::flat_hash_map<std::string_view, const TargetsRule*> by_id_;
   absl::flat_hash_map<std::string, std::vector<const TargetsRule*>> by_operator_;
   std::vector<const TargetsRule*> for_any_;
+  mutable absl::node_hash_map<const Schema*, std::vector<const TargetsRule*>> by_schema_;
   // The rules that no node broke when the model had so many edits.
   absl::flat_hash_set<const TargetsRule*> kept_;
   int64_t kept_at_ = -1;

@@ -13,6 +13,8 @@ RuleDefs ForeignRules();
 RuleDefs StandardRules();
 RuleDefs StructureRules();
 RuleDefs ProfileRules();
+// Whether this one of them only reports what the profile, or --avoid, says against an operator.
+bool IsObjection(std::string_view id);
 RuleDefs ControlFlowRules();
 RuleDefs DetectionRules();
 RuleDefs PoolingRules();

@@ -98,6 +98,11 @@ Detail IrVersionTooNew(const RuleContext& context) {
 
 }  // namespace
 
+bool IsObjection(std::string_view id) {
+  return id == rules::kUnsupportedOperator.name || id == rules::kOperatorType.name ||
+         id == rules::kComputedLiteral.name || id == rules::kOperatorForm.name;
+}
+
 RuleDefs ProfileRules() {
   using enum Severity;
   return {

@@ -46,7 +46,10 @@ Detail Unnamed(const RuleContext& context) {
   return Summary(faults);
 }
 
+bool WasJustNamed(const Model& model) { return model.impl().named_at == model.impl().edits; }
+
 Detail SharedNodeNames(const RuleContext& context) {
+  if (WasJustNamed(context.model)) return std::nullopt;
   Faults faults;
   for (GraphImpl* graph : GraphsOf(context)) {
     const std::vector<Node> nodes = Graph(graph).nodes();
@@ -87,6 +90,7 @@ void FindReassignments(Graph graph, Names& visible, Faults& faults) {
 }
 
 Detail SharedValueNames(const RuleContext& context) {
+  if (WasJustNamed(context.model)) return std::nullopt;
   Names visible(context.model.impl().values.size());
   Faults faults;
   FindReassignments(context.model.graph(), visible, faults);

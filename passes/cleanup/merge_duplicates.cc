@@ -36,7 +36,8 @@ size_t HashOf(const Attribute& attribute) {
 
 size_t HashOf(Node node) {
   size_t hash = absl::HashOf(node.op_type());
-  for (Value input : node.inputs()) {
+  for (int i = 0; i < node.num_inputs(); ++i) {
+    const Value input = node.input(i);
     const Tensor* tensor = SmallConstant(input);
     hash = tensor ? absl::HashOf(hash, Fingerprint(*tensor)) : absl::HashOf(hash, input);
   }
@@ -77,8 +78,8 @@ bool CanMerge(Node node) {
   // Runtimes fuse each quantized operator with Q and DQ nodes of its own.
   if (node.Is("QuantizeLinear") || node.Is("DequantizeLinear")) return false;
   if (node.Is("Constant") || node.Is("Identity")) return false;
-  for (Value output : node.outputs()) {
-    if (output.is_output()) return false;
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    if (node.output(i).is_output()) return false;
   }
   return node.schema() && node.subgraphs().empty() && !HasEffects(node);
 }

@@ -2,6 +2,8 @@
 // an older one says the same in terms that it has.
 #include <algorithm>
 
+#include <absl/container/flat_hash_set.h>
+
 #include "passes/passes.h"
 
 namespace onnxmend {
@@ -28,15 +30,17 @@ absl::StatusOr<bool> RetreatIfNeeded(PassContext& context) {
   const int readable = std::min(context.model().opset(), context.target().max_opset());
   int opset = readable;
   int least = 0;
+  absl::flat_hash_set<std::pair<const Schema*, int>> looked_up;
   for (Node node : context.model().graph().AllNodes()) {
     if (!node.schema() || !node.domain().empty()) continue;
-    opset = OpsetWithKernels(node, context.target(), opset);
+    if (looked_up.emplace(node.schema(), opset).second)
+      opset = OpsetWithKernels(node, context.target(), opset);
     if (const std::optional<int> taken = context.target().OpsetThatTakes(node)) {
       opset = *taken < node.opset() ? std::min(opset, *taken) : opset;
       least = *taken > node.opset() ? std::max(least, *taken) : least;
     }
     for (const auto& [rule, last] : kRetreats) {
-      if (context.Violates(node, rule)) opset = std::min(opset, last);
+      if (opset > last && context.Violates(node, rule)) opset = std::min(opset, last);
     }
   }
   // Where nodes pull both ways, the model would go back and forth.
