@@ -19,19 +19,24 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from results import Measurement, Results, Row, write_chart, write_tables
+from results import FUSED, FUSER, Measurement, Results, Row, write_chart, write_tables
 
 BIN = Path(sys.executable).parent
 ONNXSCRIPT = """import sys, onnxscript.optimizer as o, onnx_ir as ir
 m = o.optimize(ir.load(sys.argv[1]))
 large = sum(v.const_value.nbytes for v in m.graph.initializers.values()) > 2e9
 ir.save(m, sys.argv[2], external_data="weights" if large else None)"""
-PEERS = {
+# Its first step, at higher levels, needs PyTorch, and does what a session does anyway.
+TRANSFORMERS = """import os, sys, onnxruntime.transformers.optimizer as o
+large = os.path.exists(sys.argv[1] + ".data")
+o.optimize_model(sys.argv[1], opt_level=0).save_model_to_file(sys.argv[2], large)"""
+SIMPLIFIERS = {
     "onnxsim": f"{BIN}/onnxsim {{in}} {{out}}",
     "onnxslim": f"{BIN}/onnxslim {{in}} {{out}}",
     "onnxscript": f"{sys.executable} -c {shlex.quote(ONNXSCRIPT)} {{in}} {{out}}",
     "polygraphy": f"{BIN}/polygraphy surgeon sanitize {{in}} --fold-constants -o {{out}}",
 }
+PEERS = SIMPLIFIERS | {FUSER: f"{sys.executable} -c {shlex.quote(TRANSFORMERS)} {{in}} {{out}}"}
 PUBLISHED = {
     "all-MiniLM-L6-v2": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
     "piper-ljspeech": (
@@ -99,15 +104,19 @@ def measure(model: Path, tools: dict[str, str], args: argparse.Namespace) -> Row
             else:
                 row[name] = row[name].with_probe(probe(results[name], expected))
             print(model.name, name, row[name], file=sys.stderr)
-        rival = best_rival(row)
-        row[rival].race = probe("--race", results["onnxmend"], results.get(rival, model))
-        print(model.name, "against", rival, row[rival].race, file=sys.stderr)
+        size = sum(file.stat().st_size for file in model.parent.glob(f"{model.name}*"))
+        racers = ["onnxmend", FUSED, *rivals(row)][: max(3, int(args.gigabytes * 1e9 / size))]
+        heats = probe("--race", *(results.get(name, model) for name in racers))
+        for place, name in enumerate(racers):
+            row[name].latencies = [heat[place] for heat in heats]
+            print(model.name, name, row[name].latencies, file=sys.stderr)
     return row
 
 
-def best_rival(row: Row) -> str:
+def rivals(row: Row) -> list[str]:
+    """Those that stay if not all fit into memory come first."""
     right = [peer for peer in PEERS if row[peer].right]
-    return min(right, key=lambda peer: row[peer].nodes, default="original")
+    return sorted(right, key=lambda peer: (peer == FUSER, row[peer].nodes)) or ["original"]
 
 
 def score(command: str, shared: Path) -> str:
@@ -144,14 +153,16 @@ def main() -> None:
     models = {model.stem: model.absolute() for model in args.models}
     if args.published:
         models |= {name: download(*place) for name, place in PUBLISHED.items()}
-    tools = {"onnxmend": f"{args.command} fix {{in}} -o {{out}}", **PEERS}
-    results = Results({peer: version(peer) for peer in PEERS}, args.seconds)
+    fix = f"{args.command} fix {{in}} -o {{out}}"
+    tools = {"onnxmend": fix, FUSED: f"{fix} --fuse", **PEERS}
+    versions = {peer: version(peer) for peer in SIMPLIFIERS} | {FUSER: version("onnxruntime")}
+    results = Results(versions, args.seconds)
     results.models = {name: measure(model, tools, args) for name, model in models.items()}
     if args.shared:
-        tools["onnxmend"] += " --target {target} {flags}"
+        scored = {"onnxmend": fix + " --target {target} {flags}", **SIMPLIFIERS}
         shared = args.shared.absolute()
-        results.scores = {name: score(command, shared) for name, command in tools.items()}
-    print(results.as_markdown())
+        results.scores = {name: score(command, shared) for name, command in scored.items()}
+    print(results.as_markdown(), results.scores_as_markdown(), sep="\n\n")
     if args.write:
         write_tables(results, args.write)
         write_chart(results, args.write.with_suffix(".svg"))

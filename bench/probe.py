@@ -1,11 +1,12 @@
-"""Prints a model's node count, its latency in ONNX Runtime, and whether its outputs are right.
+"""Runs models in ONNX Runtime, and prints what it finds as JSON.
 
-Usage: probe.py MODEL EXPECTED.npz    (the first model that is probed writes EXPECTED.npz)
-       probe.py --race MODEL RIVAL    (prints the least, median and greatest ratio of latencies)
+Usage: probe.py MODEL EXPECTED.npz    its nodes, and whether its outputs are right; the first model
+                                      that is probed writes EXPECTED.npz
+       probe.py --race MODEL...       for each heat, each model's latency
 """
 
-import itertools
 import json
+import random
 import sys
 import time
 from pathlib import Path
@@ -16,7 +17,8 @@ import onnx
 import onnxruntime as ort
 
 Array = np.ndarray[Any, Any]
-HEATS = 6
+# A race has at least, and at most, so many heats, and starts no further one after so many seconds.
+FEWEST_HEATS, MOST_HEATS, SECONDS = 3, 12, 120
 
 
 def count_nodes(graph: onnx.GraphProto) -> int:
@@ -32,11 +34,11 @@ def make_input(value: ort.NodeArg) -> Array:
         size if isinstance(size, int) else 1 if axis == 0 else free
         for axis, size in enumerate(value.shape)
     ]
-    random = np.random.default_rng(0)
+    noise = np.random.default_rng(0)
     # A speech model's noise is turned off, and its lengths and speed are plain.
     plain = {"scales": [0.0, 1.0, 0.0], "input_lengths": [free], "speed": [1.0]}
     values = plain.get(
-        value.name, random.integers(0, 2, shape) if is_integer else random.random(shape)
+        value.name, noise.integers(0, 2, shape) if is_integer else noise.random(shape)
     )
     return np.asarray(values, dtype=np.int64 if is_integer else np.float32)
 
@@ -68,36 +70,39 @@ def probe(model: Path, stored: Path) -> dict[str, float]:
     nodes = count_nodes(onnx.load(model, load_external_data=False).graph)
     ort.set_seed(0)
     timed = Timed(model)
-    times = [timed.run()]
-    outputs = timed.outputs
-    while len(times) < 3 or sum(times) < 1:
-        times.append(timed.run())
+    timed.run()
     if not stored.exists():
-        np.savez(stored, *outputs)
-    right = all(map(agree, outputs, np.load(stored).values()))
-    return {"nodes": nodes, "latency": min(times), "right": right}
+        np.savez(stored, *timed.outputs)
+    return {"nodes": nodes, "right": all(map(agree, timed.outputs, np.load(stored).values()))}
 
 
-def heat(first: Path, second: Path) -> float:
-    """The ratio of their best times. They run in turns, so that the machine's drift meets both."""
-    times: dict[Timed, list[float]] = {Timed(first): [], Timed(second): []}
-    for turn, timed in enumerate(itertools.cycle(times)):
-        times[timed].append(timed.run())
-        if turn >= 5 and sum(times[timed]) > 1:
-            break
-    first_best, second_best = map(min, times.values())
-    return first_best / second_best
+def heat(models: list[Path]) -> list[float]:
+    """Their best times. They run in turns, so that the machine's drift meets all."""
+    # Two sessions of one model differ too, so each heat loads afresh, in another order.
+    sessions = {model: Timed(model) for model in random.sample(models, len(models))}
+    times: dict[Path, list[float]] = {model: [] for model in models}
+    turns, spent = 0, 0.0
+    while spent < (30 if turns < 4 else 3):
+        for model, session in sessions.items():
+            times[model].append(session.run())
+        turns, spent = turns + 1, sum(map(sum, times.values()))
+    return [min(own) for own in times.values()]
 
 
-def race(model: Path, rival: Path) -> list[float]:
-    """Two sessions of one model differ too, so each heat loads afresh, in the other order."""
-    ratios = [heat(model, rival) if i % 2 else 1 / heat(rival, model) for i in range(HEATS)]
-    return [min(ratios), float(np.median(ratios)), max(ratios)]
+def race(models: list[Path]) -> list[list[float]]:
+    random.seed(0)
+    heats: list[list[float]] = []
+    end = time.monotonic() + SECONDS
+    while len(heats) < (MOST_HEATS if time.monotonic() < end else FEWEST_HEATS):
+        heats.append(heat(models))
+    return heats
 
 
 def main() -> None:
-    first, second = map(Path, sys.argv[-2:])
-    print(json.dumps(race(first, second) if sys.argv[1] == "--race" else probe(first, second)))
+    if sys.argv[1] == "--race":
+        print(json.dumps(race([Path(name) for name in sys.argv[2:]])))
+    else:
+        print(json.dumps(probe(Path(sys.argv[1]), Path(sys.argv[2]))))
 
 
 if __name__ == "__main__":

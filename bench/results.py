@@ -1,10 +1,13 @@
 """The benchmark's figures, as the manual's tables and chart."""
 
 import math
-import re
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+FUSED = "onnxmend --fuse"
+FUSER = "onnxruntime.transformers"
 
 
 @dataclass
@@ -13,17 +16,14 @@ class Measurement:
     megabytes: float
     failure: str = ""
     nodes: int = 0
-    latency: float = 0
     right: bool = False
-    # Of the best rival: the least, median and greatest ratio of onnxmend's latency to its own.
-    race: list[float] | None = None
+    # One for each heat, if it took part in the race.
+    latencies: list[float] = field(default_factory=list)
 
     def with_probe(self, probe: dict[str, float] | None) -> "Measurement":
         if not probe:
             return self
-        return replace(
-            self, nodes=int(probe["nodes"]), latency=probe["latency"], right=bool(probe["right"])
-        )
+        return replace(self, nodes=int(probe["nodes"]), right=bool(probe["right"]))
 
 
 Row = dict[str, Measurement]
@@ -31,10 +31,23 @@ Row = dict[str, Measurement]
 
 def describe_result(row: Row, tool: str) -> str:
     result = row[tool]
-    if not result.nodes or not row["original"].nodes:
+    if not result.nodes:
         return "does not run"
-    ratio = result.latency / row["original"].latency
-    return f"{result.nodes:,} ({ratio:.2f}){'' if result.right else ', differs'}"
+    return f"{result.nodes:,}{'' if result.right else ', differs'}"
+
+
+def against_best(row: Row, ours: str, left_out: str = "") -> tuple[str, list[float]]:
+    """The rival that we fare worst against, and our latency to its in each heat."""
+    ratios = {
+        name: [own / other for own, other in zip(row[ours].latencies, rival.latencies, strict=True)]
+        for name, rival in row.items()
+        if rival.latencies and name not in ("onnxmend", FUSED, left_out)
+    }
+    return max(ratios.items(), key=lambda entry: statistics.median(entry[1]))
+
+
+def with_range(middle: float, all_values: list[float]) -> str:
+    return f"{middle:.2f} ({min(all_values):.2f} to {max(all_values):.2f})"
 
 
 @dataclass
@@ -45,7 +58,7 @@ class Results:
     scores: dict[str, str] = field(default_factory=dict)
 
     def table(self, title: str, first: str, cell: Callable[[Row, str], str]) -> str:
-        tools = [first, "onnxmend", *self.versions]
+        tools = [first, "onnxmend", FUSED, *self.versions]
         lines = [[title, *tools], ["---"] * (len(tools) + 1)]
         for name, row in self.models.items():
             lines.append([name, *(row[tool].failure or cell(row, tool) for tool in tools)])
@@ -53,17 +66,23 @@ class Results:
 
     def races(self) -> str:
         lines = [
-            "| Model | Best rival | Our nodes to its | Our latency to its (range) |",
-            "|---|---|---|---|",
+            "| Model | Best simplifier | Our latency to its | Best peer | With `--fuse`, to its |",
+            "|---|---|---|---|---|",
         ]
+        columns: list[list[list[float]]] = [[], []]
         for name, row in self.models.items():
-            for peer, result in row.items():
-                if result.race:
-                    low, median, high = result.race
-                    nodes = row["onnxmend"].nodes / result.nodes
-                    latency = f"{median:.2f} ({low:.2f} to {high:.2f})"
-                    lines.append(f"| {name} | {peer} | {nodes:.2f} | {latency} |")
-        return "\n".join(lines)
+            cells = [name]
+            matches = (against_best(row, "onnxmend", FUSER), against_best(row, FUSED))
+            for column, (rival, ratios) in zip(columns, matches, strict=True):
+                cells += [rival, with_range(statistics.median(ratios), ratios)]
+                column.append(ratios)
+            lines.append(f"| {' | '.join(cells)} |")
+        means = [
+            [statistics.geometric_mean(map(pick, column)) for pick in (statistics.median, min, max)]
+            for column in columns
+        ]
+        plain, fused = (with_range(mean[0], mean) for mean in means)
+        return "\n".join([*lines, f"| geometric mean | | {plain} | | {fused} |"])
 
     def as_markdown(self) -> str:
         parts = [
@@ -74,20 +93,27 @@ class Results:
                 "cp",
                 lambda row, tool: f"{row[tool].seconds:.2f} ({row[tool].megabytes:,.0f})",
             ),
-            self.table("Nodes (latency against the original's)", "original", describe_result),
+            self.table("Nodes", "original", describe_result),
             self.races(),
         ]
-        if self.scores:
-            rows = (f"| {tool} | {score} |" for tool, score in self.scores.items())
-            parts.append("\n".join(["| Tool | The corpus, for TensorRT 8.6 |", "|---|---|", *rows]))
         return "\n\n".join(parts)
+
+    def scores_as_markdown(self) -> str:
+        rows = [f"| {tool} | {score} |" for tool, score in self.scores.items()]
+        head = ["| Tool | The corpus, for TensorRT 8.6 |", "|---|---|"]
+        return "\n".join(head + rows) if rows else ""
 
 
 def write_tables(results: Results, page: Path) -> None:
-    block = f"<!-- peers -->\n{results.as_markdown()}\n<!-- /peers -->"
-    page.write_text(
-        re.sub(r"<!-- peers -->.*<!-- /peers -->", lambda _: block, page.read_text(), flags=re.S)
-    )
+    text = page.read_text()
+    for mark, tables in {
+        "peers": results.as_markdown(),
+        "scores": results.scores_as_markdown(),
+    }.items():
+        start, end = f"<!-- {mark} -->\n", f"\n<!-- /{mark} -->"
+        if tables:
+            text = text[: text.index(start) + len(start)] + tables + text[text.index(end) :]
+    page.write_text(text)
 
 
 def write_chart(results: Results, path: Path) -> None:

@@ -24,7 +24,10 @@ absl::StatusOr<bool> PassRun::Run(const Pass& next) {
   legality.Forget();
   Refresh(model.impl());
   PassContext context(*this);
-  return next.run(context);
+  absl::StatusOr<bool> changed = next.run(context);
+  // It may have changed what is not counted, such as a doc string or a declaration.
+  if (changed.value_or(true)) ++model.impl().edits;
+  return changed;
 }
 
 absl::StatusOr<bool> PassRun::Apply(const Patterns& patterns, WalkOrder order) {

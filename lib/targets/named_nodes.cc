@@ -56,10 +56,14 @@ absl::Status FindNamedNodes(Model& model, const Options& options) {
     return absl::InvalidArgumentError(fmt::format("{}: there is no operator or node '{}'{}", option,
                                                   name, OfferNearest(name, known)));
   };
-  // An operator of the standard may be named, since a repair could bring it in.
+  // A defined operator may be named though it is absent, since a rewrite could bring it in.
   for (const std::string& name : options.avoid) {
     auto is_its_operator = [&](Node node) { return IsOfOperator(node, name); };
-    if (FindSchema(name, kNewestOpset) || std::ranges::any_of(nodes, is_its_operator)) continue;
+    const bool is_contributed = name.starts_with("com.microsoft::") &&
+                                FindContributedSchema(name.substr(name.rfind(':') + 1));
+    if (FindSchema(name, kNewestOpset) || is_contributed ||
+        std::ranges::any_of(nodes, is_its_operator))
+      continue;
     auto& avoided = model.impl().avoided;
     const size_t before = avoided.size();
     for (Node node : nodes) {

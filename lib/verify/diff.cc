@@ -199,7 +199,9 @@ class Aligner {
     auto goes_on = [&](Use use) { return OperatorKey(use.node) == OperatorKey(nearest); };
     if (!nearest || std::ranges::any_of(node.output().uses(), goes_on)) {
       Note(fmt::format("only the first model has {}", Label(node)));
-      if (first >= 0) twins_[node.output()] = Value(twins_.at(node.input(first)));
+      // A copy, since the insertion may move the table.
+      const Value twin = first >= 0 ? twins_.at(node.input(first)) : Value();
+      if (first >= 0) twins_[node.output()] = twin;
       return;
     }
     Note(fmt::format("{} -> {}", Label(node), Label(nearest)));

@@ -29,6 +29,9 @@ DeclaredType ForModelOutput(const DeclaredType& declared, const Facts& facts) {
   return type;
 }
 
+// Floats of so many axes hold the bulk of what a model computes.
+constexpr int kRankOfActivations = 3;
+
 DeclaredType WithoutNames(const Facts& facts) {
   DeclaredType type{facts.kind, facts.has_element.has_value(), facts.dtype};
   if (!facts.shape) return type;
@@ -47,8 +50,8 @@ void Annotate(Graph graph, bool hides_names) {
     const bool needs_entry =
         value.is_input() || (value.producer() && !value.is_output() && !value.is_literal());
     if (!IsKnown(value.facts()) || !(is_declared || needs_entry)) return;
-    const bool is_activation =
-        value.producer() && !value.is_output() && value.rank() && IsFloat(value.dtype());
+    const bool is_activation = value.producer() && !value.is_output() &&
+                               value.rank() >= kRankOfActivations && IsFloat(value.dtype());
     value.Declare(hides_names && is_activation ? WithoutNames(value.facts())
                                                : Describe(value.facts()));
   };

@@ -40,16 +40,15 @@ std::optional<Scores> FindScores(Value value, int reach = 8) {
   return std::nullopt;
 }
 
-// Whether each step leaves every score in its row and column, and makes no more rows of it.
+// Whether each step leaves every score in its row and column, and adds no sample or head.
 bool KeepsRows(const Scores& scores) {
   return std::ranges::all_of(scores.steps, [](Use step) {
     const Shape& before = DimsOf(step.node.input(step.index));
     const Shape& after = DimsOf(step.node.output());
     if (!step.node.Is("Reshape")) {
       auto has_rank = [](Value input) { return input.rank().has_value(); };
-      // More keys than V has would fail in the last product.
-      return std::ranges::all_of(step.node.inputs(), has_rank) &&
-             std::equal(before.begin(), before.end() - 1, after.begin(), after.end() - 1);
+      return std::ranges::all_of(step.node.inputs(), has_rank) && before.size() >= 2 &&
+             std::equal(before.begin(), before.end() - 2, after.begin(), after.end() - 2);
     }
     return after.size() >= 2 && std::equal(before.end() - 2, before.end(), after.end() - 2);
   });
@@ -159,14 +158,37 @@ bool OperandsFit(Value query, Value keys, Value values, Value result) {
   });
 }
 
+// PyTorch puts 0 in place of the NaNs of a query whose keys are all hidden.
+Value WithoutGuard(Value weights) {
+  Value bare;
+  auto is_guarded = [&](const m::Matcher& is_nan) {
+    return Match(weights,
+                 m::OneUse(m::Op("Where", m::OneUse(is_nan), m::Number(0), m::Same(bare))));
+  };
+  if (is_guarded(m::Op("IsNaN", m::Capture(bare)))) return bare.use_count() == 2 ? bare : weights;
+  const bool compares = is_guarded(m::Op("Not", m::Op("Equal", m::Capture(bare), m::Same(bare))));
+  return compares && bare.use_count() == 3 ? bare : weights;
+}
+
+// Gives the mask a row for each query and a column for each key, as kernels demand.
+bool FitMask(Builder& b, Attention& attention, Dim rows, const Scores& scores) {
+  const Shape sizes = {1, 1, rows, DimsOf(attention.values)[2]};
+  if (!std::equal(sizes.end() - 2, sizes.end(), DimsOf(attention.mask).end() - 2)) {
+    const Value full = SizesOf(b, sizes, scores);
+    if (!full) return false;
+    attention.mask = b.Expand(attention.mask, {full});
+  }
+  // Where the mask's rows are not proved to be the queries, one query may stand for all.
+  if (rows != DimsOf(attention.query)[2])
+    attention.query = b.Expand(attention.query, {b.SizeOf(attention.mask, 2), 1});
+  return true;
+}
+
 Outcome FuseAttention(Fuser& fuser, JoinedWeights& joined, Node last, Builder& b) {
-  // PyTorch gives 0 for a query whose keys are all hidden.
-  Value weights = last.input(0);
-  const bool zeroes_hidden_rows =
-      Match(weights, m::OneUse(m::Op("Where", m::OneUse(m::Op("IsNaN", m::Capture(weights))),
-                                     m::Number(0), m::Same(weights))));
+  const Value weights = WithoutGuard(last.input(0));
+  const bool zeroes_hidden_rows = weights != last.input(0);
   const Node softmax = weights.producer();
-  if (!softmax.Is("Softmax") || weights.use_count() != (zeroes_hidden_rows ? 2 : 1) ||
+  if (!softmax.Is("Softmax") || (!zeroes_hidden_rows && weights.use_count() != 1) ||
       weights.is_output() || weights.rank() < 3 ||
       AxisOf(weights, softmax.GetInt("axis", softmax.opset() < 13 ? 1 : -1)) != RankOf(weights) - 1)
     return NoMatch();
@@ -176,32 +198,26 @@ Outcome FuseAttention(Fuser& fuser, JoinedWeights& joined, Node last, Builder& b
                    last.output()) ||
       weights.rank() != last.output().rank() || !KeepsRows(*scores))
     return NoMatch();
+  const int64_t rank = RankOf(weights);
   const Shape shape = DimsOf(scores->product.output());
-  if (!std::equal(shape.begin(), shape.end() - 1, DimsOf(weights).begin()) ||
-      shape.back() != DimsOf(last.input(1))[shape.size() - 2])
+  if (!std::equal(shape.begin(), shape.end() - 2, DimsOf(weights).begin()) ||
+      shape.back() != DimsOf(last.input(1))[rank - 2])
     return NoMatch();
 
-  const int64_t rank = std::ssize(shape);
   Attention attention{.readers = {scores->product, last}};
   Replay(b, *scores, attention);
   attention.query = WithHeads(b, WithoutScale(scores->product.input(0), attention), rank);
   attention.transposed_keys = WithHeads(b, WithoutScale(scores->product.input(1), attention), rank);
   attention.values = WithHeads(b, last.input(1), rank);
-  if (!(attention.scale > 0) || !std::isnormal(static_cast<float>(attention.scale)))
-    return NoMatch();
+  if (!IsScale(attention.scale)) return NoMatch();
   const Value mask = attention.mask ? WithHeads(b, attention.mask, rank) : Value();
   attention.mask = mask;
-  // Kernels broadcast a mask over samples and heads only.
-  if (mask && !std::equal(shape.end() - 2, shape.end(), DimsOf(mask).end() - 2)) {
-    const Value sizes = SizesOf(b, {1, 1, shape[rank - 2], shape[rank - 1]}, *scores);
-    if (!sizes) return NoMatch();
-    attention.mask = b.Expand(mask, {sizes});
-  }
+  if (mask && !FitMask(b, attention, DimsOf(weights)[rank - 2], *scores)) return NoMatch();
 
   Value result = fuser.has_own_fusions() ? WriteOwn(fuser, b, attention, joined)
                                          : WriteStandard(fuser, b, attention);
   if (!result) return NoMatch();
-  if (zeroes_hidden_rows && mask && !(RangeOf(mask).lowest > -INFINITY))
+  if (zeroes_hidden_rows && mask && !std::isfinite(RangeOf(mask).lowest))
     result = b.Where(b.Reduce("ReduceMax", mask, {3}, true) > -INFINITY, result, 0);
   return b.Squeeze(result, rank == 3 ? Ints{1} : Ints());
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <string>
 
@@ -19,6 +20,9 @@ struct Attention {
   // The nodes that read the first three.
   std::vector<Node> readers;
 };
+
+// The operators take 0 for "the usual scale", and the standard takes the root of it.
+inline bool IsScale(double scale) { return scale > 0 && std::isnormal(static_cast<float>(scale)); }
 
 // Of the weights that are joined already, since layers may share theirs.
 using JoinedWeights = std::map<std::string, Value>;

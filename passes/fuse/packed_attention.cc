@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include <absl/container/flat_hash_set.h>
 #include <fmt/ranges.h>
@@ -174,9 +173,7 @@ Value WritePacked(Fuser& fuser, Builder& b, const Attention& attention, JoinedWe
   }
   const std::optional<int64_t> rows =
       DimsOf(all[0].weight)[all[0].is_weight_transposed ? 1 : 0].constant();
-  if (!(scale > 0) || !std::isnormal(static_cast<float>(scale)) ||
-      !ServeNothingElse(all, attention.readers))
-    return {};
+  if (!IsScale(scale) || !ServeNothingElse(all, attention.readers)) return {};
 
   const bool is_batch_inner = all[0].is_batch_inner;
   Value input = all[0].input;

@@ -211,7 +211,7 @@ def read_flags(flags):
     parser = argparse.ArgumentParser(argument_default=argparse.SUPPRESS, allow_abbrev=False)
     for flag in ("--target", "--assume", "--roi-align", "--input-shape"):
         parser.add_argument(flag)
-    for flag in ("--fixed-size", "--float16", "--free-batch"):
+    for flag in ("--fixed-size", "--float16", "--free-batch", "--fuse"):
         parser.add_argument(flag, action="store_true")
     options = vars(parser.parse_args(flags.split()))
     if "input_shape" in options:

@@ -64,6 +64,13 @@ TEST_CASE("the C API fixes sizes, to a given bound", "[c]") {
         "float[<=7, 4]");
 }
 
+TEST_CASE("the C API fuses", "[c]") {
+  const std::string bytes =
+      ToBytes(Parse(17, "g (float[n] x) => (float[n] y) { s = Sigmoid(x)  y = Mul(x, s) }"))
+          .value();
+  CHECK_THAT(ModelOf(Fix(bytes, R"({"fuse": true})")), ContainsSubstring("QuickGelu"));
+}
+
 TEST_CASE("the C API edits, narrows, reduces and compares", "[c]") {
   const std::string bytes =
       ToBytes(Parse(17, "g (float[1, 2] x) => (float[1, 2] y) { a = Erf(x)  y = Neg(a) }")).value();
