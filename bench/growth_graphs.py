@@ -84,6 +84,19 @@ def wide_if(k: int) -> str:
     )
 
 
+def readers_of_a_concat(k: int) -> str:
+    wide = f"c = Concat<axis = 0>({each('p{i}', k, ', ')}) t = Transpose(v0) y = Softmax(t)"
+    outputs = f"float[] y, {each('float[] r{i}', k, ', ')}"
+    return model(wide + each(" r{i} = Add(c, p{i})", k), each(", float[1, 4] p{i}", k, ""), outputs)
+
+
+def attention(k: int) -> str:
+    link = """t{i} = Transpose<perm = [0, 2, 1]>(x{i}) s{i} = MatMul(q{i}, t{i})
+        a{i} = Add(s{i}, m{i}) p{i} = Softmax(a{i}) q{j} = MatMul(p{i}, x{i})"""
+    inputs = each(", float[1, k{i}, 4] x{i}, float[k{i}] m{i}", k, "")
+    return model(f"q0 = Unsqueeze(v0, zero) {each(link, k)} y = Neg(q{k})", inputs)
+
+
 SQUEEZE_GUARD = """u{i} = Unsqueeze(v{i}, one) s{i} = Shape(u{i})
     d{i} = Gather(s{i}, one) c{i} = Equal(d{i}, one) """
 IS_LONG = "s{i} = Shape<end = 1>(v{i}) c{i} = Greater(s{i}, two) "
@@ -120,6 +133,8 @@ FAMILIES = {
     "an input for each link": chain("v{j} = Add(v{i}, x{i})", 2_000, ", float[n{i}, 4] x{i}"),
     "attributes that differ": Family(joined("Sum", "p{i} = Elu<alpha = {j}.5>(v0)"), 2_000),
     "one Concat of equal nodes": Family(joined("Concat<axis = 0>", "p{i} = Sin(v0)"), 2_000),
+    "readers of one wide Concat": Family(readers_of_a_concat, 2_000),
+    "attention with inputs of its own": Family(attention, 400),
     "Concats": chain("v{j} = Concat<axis = 0>(v{i}, v0)", 2_000),
     "Slices": chain("v{j} = Slice(v{i}, one, end, zero)", 2_000),
     "Transposes between layers": chain("t{i} = Transpose(v{i}) v{j} = Sin(t{i})", 2_000),

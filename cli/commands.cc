@@ -129,6 +129,8 @@ absl::StatusOr<ExitStatus> RunFix(const Request& request) {
   monitor.Finish();
   if (request.time_passes) PrintOrWarn(stderr, monitor.TimeTable());
   PrintOrWarn(StreamForReport(request), Summary(request, *report, verified));
+  // The process ends next, which is quicker than freeing the nodes one by one.
+  [[maybe_unused]] static const Model* volatile const kept = new Model(*std::move(model));
   return StatusOf(*report);
 }
 

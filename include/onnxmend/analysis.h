@@ -35,6 +35,9 @@ std::vector<Value> FindShapeTensors(Graph graph);
 // True if the size is 0, or depends on data and is not proven to be more.
 bool MayVanish(Dim size);
 
+// Whether the size is proven to be at least 1 in every run in which no input of the model is empty.
+bool IsPositiveIfInputsAre(Dim size);
+
 // Whether a size of the tensor is known not to follow from the shapes of the model's inputs.
 bool IsSizedByData(Value value);
 

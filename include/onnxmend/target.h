@@ -58,6 +58,10 @@ enum class TargetTrait : uint8_t {
   kOwnFusions,
   // It shares buffers between values whose declared sizes have the same names, which is slower.
   kReusesByName,
+  // Its Attention is slower than the nodes that it would replace.
+  kSlowAttention,
+  // Its LayerNormalization takes the mean square less the squared mean, which cancels.
+  kNaiveVariance,
 };
 
 // Names a rule. onnxmend/rules.h has those of the built-in rules.

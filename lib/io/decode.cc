@@ -115,10 +115,10 @@ NodeImpl* Decoder::ReadNodeHead(std::string_view message, Scope& scope) {
     } else if (field.number == f::kDomain && !field.bytes().empty()) {
       node->domain = field.bytes();
     } else if (field.number == f::kOverload && !field.bytes().empty()) {
-      node->overload = field.bytes();
+      EditExtras(*node).overload = field.bytes();
     } else {
       if (field.number == f::kDomain) node->domain.clear();
-      if (field.number == f::kOverload) node->overload.clear();
+      if (field.number == f::kOverload) EditExtras(*node).overload.clear();
       origin->encoded += field.whole;
       if (field.number == f::kDocString) origin->doc_string = field.bytes();
       if (field.number == f::kMetadata) origin->metadata.push_back(DecodeEntry(field.bytes()));

@@ -75,7 +75,7 @@ Message EncodeNode(const NodeImpl& node, ExternalSink* sink) {
   namespace f = field::node;
   Message message;
   if (node.writes_origin) message.AddEncoded(node.origin->encoded);
-  message.AddText(f::kDocString, node.doc_string);
+  message.AddText(f::kDocString, ExtrasOf(node).doc_string);
   for (const NodeImpl::Input& input : node.inputs) {
     message.AddBytes(f::kInput, Value(input.value).name());
   }
@@ -86,7 +86,7 @@ Message EncodeNode(const NodeImpl& node, ExternalSink* sink) {
     message.AddMessage(f::kAttribute, EncodeAttribute(attribute, sink));
   }
   message.AddText(f::kDomain, node.domain);
-  message.AddText(f::kOverload, node.overload);
+  message.AddText(f::kOverload, ExtrasOf(node).overload);
   return message;
 }
 

@@ -46,10 +46,10 @@ NodeImpl* Cloner::CloneNode(const NodeImpl& node, NodeImpl& before) {
   copy->domain = node.domain;
   copy->name = node.name;
   copy->opset = node.opset;
-  copy->overload = node.overload;
   copy->origin = node.origin;
   copy->writes_origin = node.writes_origin;
-  copy->doc_string = node.doc_string;
+  if (node.extras)
+    EditExtras(*copy) = {.overload = node.extras->overload, .doc_string = node.extras->doc_string};
   copy->named = node.named;
   for (int i = 0; i < std::ssize(node.inputs); ++i) {
     Node(copy).SetInput(i, Value(Lookup(node.inputs[i].value)));

@@ -164,10 +164,10 @@ void Node::Erase() const {
 
 std::string_view Node::doc_string() const {
   if (!impl_) return {};
-  return impl_->doc_string.empty() && impl_->writes_origin ? impl_->origin->doc_string
-                                                           : impl_->doc_string;
+  const std::string& own = ExtrasOf(*impl_).doc_string;
+  return own.empty() && impl_->writes_origin ? impl_->origin->doc_string : own;
 }
 
-void Node::SetDocString(std::string text) const { impl_->doc_string = std::move(text); }
+void Node::SetDocString(std::string text) const { EditExtras(*impl_).doc_string = std::move(text); }
 
 }  // namespace onnxmend

@@ -57,6 +57,16 @@ Notes& NotesOf(NodeImpl& node) {
   return *node.notes;
 }
 
+Extras& EditExtras(NodeImpl& node) {
+  if (!node.extras) node.extras = std::make_shared<Extras>();
+  return *node.extras;
+}
+
+const Extras& ExtrasOf(const NodeImpl& node) {
+  static const auto* const none = new Extras;
+  return node.extras ? *node.extras : *none;
+}
+
 void AdoptSubgraphs(NodeImpl& node) {
   for (Graph subgraph : Node(&node).subgraphs()) {
     subgraph.impl()->parent = &node;
@@ -108,7 +118,8 @@ int ImportedVersion(const std::vector<OpsetImport>& imports, std::string_view do
 const Function* FindFunction(const NodeImpl& call) {
   const ModelImpl& model = *call.graph->model;
   if (model.functions.empty()) return nullptr;
-  auto found = model.function_index.find(FunctionKey(call.domain, call.op_type, call.overload));
+  auto found =
+      model.function_index.find(FunctionKey(call.domain, call.op_type, ExtrasOf(call).overload));
   return found == model.function_index.end() ? nullptr : &model.functions[found->second];
 }
 

@@ -94,6 +94,18 @@ struct Notes {
   std::vector<std::pair<std::string, TriedRepair>> tried;
 };
 
+// What else most nodes lack. Unlike the notes, it outlasts an edit of the node.
+struct Extras {
+  // Why it cannot run, where inference has proven that.
+  std::string failure;
+  // Which overload of a local function it calls.
+  std::string overload;
+  // If not empty, it is written in place of the origin's.
+  std::string doc_string;
+  // The repairs that it came from, each as a hash.
+  std::vector<size_t> lineage;
+};
+
 struct NodeImpl {
   struct Input {
     ValueImpl* value = nullptr;
@@ -129,14 +141,9 @@ struct NodeImpl {
   // Its operator's entry in the model's census, while it is linked.
   int64_t* tally = nullptr;
 
-  // Why it cannot run, where inference has proven that.
-  std::string failure;
   std::string name;
-  // Which overload of a local function it calls.
-  std::string overload;
   std::shared_ptr<const Origin> origin;
-  // If not empty, it is written in place of the origin's.
-  std::string doc_string;
+
   // Of the nodes that replace one, only the last is written with its doc string and metadata.
   bool writes_origin = false;
   // False until a new node has been named after its origin.
@@ -145,12 +152,13 @@ struct NodeImpl {
   // It kept the last conversion from an opset that the options or the target demand.
   bool bars_conversion = false;
   std::shared_ptr<Notes> notes;
-  // The repairs that it came from, each as a hash.
-  std::vector<size_t> lineage;
+  std::shared_ptr<Extras> extras;
 };
 
-// Makes them if need be.
+// These two make them if need be.
 Notes& NotesOf(NodeImpl& node);
+Extras& EditExtras(NodeImpl& node);
+const Extras& ExtrasOf(const NodeImpl& node);
 
 struct GraphImpl {
   ModelImpl* model = nullptr;

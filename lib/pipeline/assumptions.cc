@@ -74,7 +74,7 @@ absl::StatusOr<std::vector<std::string>> ListAssumptions(const Options& options,
     lines.emplace_back("the model does not count on its activations being rounded (--dequantize)");
   if (options.fuse)
     lines.emplace_back(
-        "attention gets finite numbers, and the caller's batch is not empty (--fuse)");
+        "attention gets finite numbers, and at least one sample and one key (--fuse)");
   return lines;
 }
 

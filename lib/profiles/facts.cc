@@ -17,7 +17,7 @@ constexpr std::string_view kLimits = "rank top-k elements shape-tensor sorted-ax
 constexpr std::string_view kTraits =
     "equal-branch-shapes overridable-weights narrows-int64 narrows-double indexed-sequences "
     "einsum-without-ellipsis einsum-without-diagonals counts-fused-padding own-fusions "
-    "reuses-by-name";
+    "reuses-by-name slow-attention naive-variance";
 
 struct VerdictWord {
   std::string_view word;

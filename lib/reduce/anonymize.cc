@@ -84,7 +84,7 @@ class Anonymizer {
   void Visit(NodeImpl& node) {
     node.name = fmt::format("n{}", count_++);
     node.origin = std::make_shared<Origin>();
-    node.doc_string.clear();
+    EditExtras(node).doc_string.clear();
     if (Node(&node).Is("Constant")) node.attributes = {{"value", *Node(&node).output().constant()}};
     domains_.emplace(Node(&node).domain());
     for (Attribute& attribute : node.attributes) {

@@ -36,7 +36,7 @@ int64_t CountOperations(const Model& model) {
 int64_t CountMisfits(const Model& model) {
   Refresh(model.impl());
   return std::ranges::count_if(model.graph().nodes(),
-                               [](Node node) { return !node.impl()->failure.empty(); });
+                               [](Node node) { return !ExtrasOf(*node.impl()).failure.empty(); });
 }
 
 class Search {

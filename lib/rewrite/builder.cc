@@ -195,7 +195,8 @@ Values Builder::OpAt(int opset, int outputs, std::string_view op_type, const Ope
     Decline("it would need a {} of which {}", op_type,
             FindSignatureError(node, *schema).value_or("the subgraph does not fit"));
   }
-  Require(impl.failure.empty(), "it would need a {} that cannot run: {}", op_type, impl.failure);
+  const std::string& failure = ExtrasOf(impl).failure;
+  Require(failure.empty(), "it would need a {} that cannot run: {}", op_type, failure);
 
   Values results = node.outputs();
   auto is_folded = [&](Value result) {

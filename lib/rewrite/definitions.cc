@@ -140,7 +140,7 @@ Values InlineChecked(Builder& b, const Function& function, Node node) {
     if (copy.impl() == copy.graph().impl()->end || !copy.schema()) continue;
     const std::string problem =
         FindSignatureError(copy, *copy.schema())
-            .value_or(copy.graph() == node.graph() ? copy.impl()->failure : "");
+            .value_or(copy.graph() == node.graph() ? ExtrasOf(*copy.impl()).failure : "");
     Require(problem.empty(), "the definition of {} has a wrong {}: {}", function.name,
             copy.op_type(), problem);
   }

@@ -136,7 +136,8 @@ class Driver {
         continue;
       }
       if (walk_.order == WalkOrder::kHoldersFirst ||
-          (walk_.order == WalkOrder::kHoldersOrNothing && !node->notes))
+          (walk_.order == WalkOrder::kHoldersOrNothing &&
+           (!node->notes || node->notes->decline_reason.empty())))
         VisitSubgraphs(*node);
       node = node->next;
     }

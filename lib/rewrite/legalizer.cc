@@ -146,7 +146,7 @@ Outcome Legalizer::Attempt(const RepairDef& repair, Node node, Builder& b) {
       inherited.push_back(violation.rule);
     }
   }
-  std::vector<size_t> lineage = node.impl()->lineage;
+  std::vector<size_t> lineage = ExtrasOf(*node.impl()).lineage;
   if (std::ranges::count(lineage, StepOf(repair, node)) > 0) return NoMatch();
   lineage.push_back(StepOf(repair, node));
   ++depth_;
@@ -167,7 +167,7 @@ Outcome Legalizer::Attempt(const RepairDef& repair, Node node, Builder& b) {
     if (!node.output(i)) results[i] = {};
   }
   std::vector<Node> nodes = NodesThatStay(b.patch().model(), first, results);
-  for (Node made : nodes) made.impl()->lineage = lineage;
+  for (Node made : nodes) EditExtras(*made.impl()).lineage = lineage;
   if (is_in_place) {
     RefreshTentative(*node.impl());
     nodes.push_back(node);
@@ -200,7 +200,7 @@ bool Legalizer::CanCure(Node node, const Violation& violation, const Options& op
     if (depth_ >= kLongestChain) return false;
     bool cures = false;
     Rehearse(node, options, [&](Node copy, Builder& b) {
-      copy.impl()->lineage = node.impl()->lineage;
+      EditExtras(*copy.impl()).lineage = ExtrasOf(*node.impl()).lineage;
       try {
         cures = Attempt(*repair, copy, b).kind != Outcome::Kind::kNoMatch;
       } catch (const Declined& declined) {

@@ -6,6 +6,7 @@
 
 #include "lib/rewrite/patch.h"
 #include "lib/shapes/bounds.h"
+#include "onnxmend/analysis.h"
 #include "onnxmend/builder.h"
 
 namespace onnxmend {
@@ -17,11 +18,10 @@ struct Unavailable {};
 
 class Materializer {
  public:
-  Materializer(Builder& b, const Values& sources, Graph main) : b_(b) {
-    const Values inputs = main.inputs();
-    for (Value input : inputs) {
-      // The default of an input need not have the declared size.
-      if (!input.initializer()) NoteSizes(input);
+  Materializer(Builder& b, const std::vector<Dim>& dims, const Values& sources, Graph main)
+      : b_(b) {
+    for (Dim dim : dims) {
+      for (Dim symbol : SymbolsOf(dim)) NoteInputOf(symbol, main);
     }
     Values reached = sources;
     absl::flat_hash_set<Value> seen(sources.begin(), sources.end());
@@ -71,6 +71,19 @@ class Materializer {
   }
   void NoteSizes(Value value) {
     if (value.rank() && !value.facts().has_element) Note(value.shape(), value, true);
+  }
+  void NoteInputOf(Dim symbol, Graph main) {
+    const auto& holders = symbol.expr()->pool->input_sizes;
+    const auto found = holders.find(symbol.expr());
+    if (found == holders.end()) return;
+    auto is_given = [](Value value) {
+      return value.is_input() && !value.impl()->erased && !value.initializer();
+    };
+    // An edit may have taken the first one away.
+    const Value first(found->second);
+    for (Value input : is_given(first) ? Values{first} : main.inputs()) {
+      if (is_given(input)) NoteSizes(input);
+    }
   }
   void NoteElements(Value value) {
     if (!value.facts().has_element) Note(value.facts().elements, value, false);
@@ -138,7 +151,7 @@ class Materializer {
 
 Value Builder::Materialize(const std::vector<Dim>& dims, const Values& sources) {
   try {
-    return Materializer(*this, sources, Graph(patch_.model().graph)).Build(dims);
+    return Materializer(*this, dims, sources, Graph(patch_.model().graph)).Build(dims);
   } catch (const Unavailable&) {
     return {};
   }

@@ -100,7 +100,7 @@ std::optional<Dim> ConditionOf(Node if_node) {
 bool HoldsImpossibleNode(Graph graph) {
   graph.parent().output().facts();
   return std::ranges::any_of(graph.nodes(),
-                             [](Node node) { return !node.impl()->failure.empty(); });
+                             [](Node node) { return !ExtrasOf(*node.impl()).failure.empty(); });
 }
 
 bool VariesWithin(Dim dim, Graph subgraph) { return TraitsOf(dim).depth >= subgraph.impl()->depth; }

@@ -18,6 +18,7 @@
 namespace onnxmend {
 
 class DimPool;
+struct ValueImpl;
 
 constexpr int64_t kInfinity = std::numeric_limits<int64_t>::max();
 // No axis is taken to be longer.
@@ -125,6 +126,9 @@ class DimPool {
   bool is_spent() const { return terms_ > budget; }
   // In terms of all its expressions.
   int64_t budget = kInfinity;
+
+  // For each symbol that is a size of the model's inputs, the first input that has it.
+  absl::flat_hash_map<const Expr*, ValueImpl*> input_sizes;
 
   // Changes whenever a range narrows, which outdates cached bounds without making them wrong.
   int epoch = 0;

@@ -71,6 +71,7 @@ void NameUnknowns(Facts& facts, const ValueImpl& value) {
 void InferModelInputs(ModelImpl& model) {
   Analysis& analysis = AnalysisOf(model);
   const absl::flat_hash_set<std::string> ambiguous = FindAmbiguousNames(*model.graph);
+  analysis.pool.input_sizes.clear();
   for (ValueImpl* input : model.graph->inputs) {
     if (IsWeight(*input)) continue;
     const DeclaredType& type = Value(input).declared_type();
@@ -95,6 +96,11 @@ void InferModelInputs(ModelImpl& model) {
     }
     input->sizes_from_data = false;
     SetFacts(*input, std::move(facts));
+    // The default of an input need not have the declared size.
+    if (input->initializer || !Value(input).rank() || input->facts.has_element) continue;
+    for (Dim size : *input->facts.shape) {
+      if (size.expr()) analysis.pool.input_sizes.try_emplace(size.expr(), input);
+    }
   }
 }
 
@@ -149,7 +155,7 @@ void ForgetFacts(ModelImpl& model) {
   for (NodeImpl& node : model.nodes) {
     node.stale = true;
     node.decided.reset();
-    node.failure.clear();
+    if (node.extras) node.extras->failure.clear();
   }
   for (GraphImpl& graph : model.graphs) {
     graph.stale = true;
@@ -221,7 +227,7 @@ void Inference::Store(ValueImpl& value, Facts facts) {
 
 std::string Inference::Visit(NodeImpl& node) {
   const bool is_real = mode_ != Mode::kHypothesis;
-  if (is_real && !node.stale) return node.failure;
+  if (is_real && !node.stale) return ExtrasOf(node).failure;
   std::vector<Facts> outputs(node.outputs.size());
   node.is_known_well_typed = false;
   node.may_learn_more = node.may_learn_more && !is_real;
@@ -233,7 +239,7 @@ std::string Inference::Visit(NodeImpl& node) {
     if (node.outputs[i]) Store(*node.outputs[i], std::move(outputs[i]));
   }
   if (is_real) {
-    node.failure = failure;
+    if (node.extras || !failure.empty()) EditExtras(node).failure = failure;
     node.stale = false;
   }
   return failure;

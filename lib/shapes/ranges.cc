@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "lib/shapes/bounds.h"
+#include "lib/shapes/substitution.h"
 #include "onnxmend/analysis.h"
 #include "onnxmend/operators.h"
 
@@ -141,6 +142,15 @@ NumberRange RangeOf(Value value) { return Tracer().Of(value); }
 
 bool MayVanish(Dim size) {
   return size == 0 || (!size.follows_from_input_shapes() && !Proven(AtLeast(size, 1)));
+}
+
+bool IsPositiveIfInputsAre(Dim size) {
+  Substitution filled({});
+  for (Dim symbol : SymbolsOf(size)) {
+    if (symbol.expr()->pool->input_sizes.contains(symbol.expr()))
+      filled.Bind(symbol, Max(symbol, 1));
+  }
+  return ProvenAtLeast(size, 1) || ProvenAtLeast(filled(size), 1);
 }
 
 }  // namespace onnxmend

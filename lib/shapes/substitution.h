@@ -12,6 +12,8 @@ namespace onnxmend {
 class Substitution {
  public:
   explicit Substitution(const std::vector<Dim>& conditions);
+  // `symbol` must be one atom.
+  void Bind(Dim symbol, Dim value) { bindings_.emplace_back(AsAtom(symbol), value); }
 
   bool empty() const { return bindings_.empty(); }
   Dim operator()(Dim dim) const { return Rewrite(dim, 3); }

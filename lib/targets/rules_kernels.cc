@@ -5,7 +5,6 @@
 #include <fmt/ranges.h>
 
 #include "lib/ops/catalog.h"
-#include "lib/profiles/profile.h"
 #include "lib/targets/rules.h"
 
 namespace onnxmend {
@@ -21,7 +20,6 @@ Detail MissingKernel(Node node, const RuleContext& context) {
   if (!schema || node.Is("Constant") ||
       schema->since_version > std::min(context.options.highest_opset(), target.max_opset()))
     return std::nullopt;
-  if (target.profile().kernels.empty()) return std::nullopt;
   const TypeBinding types = TypesOf(node);
   if (target.HasKernel(*schema, types) || !FitsItsSignature(node) || FindTypeError(node, *schema))
     return std::nullopt;

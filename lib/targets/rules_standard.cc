@@ -67,7 +67,8 @@ Detail IllTyped(Node node, const RuleContext& context) {
 
 Detail Impossible(Node node) {
   // In a subgraph it may never be reached.
-  return DetailIf(!node.impl()->failure.empty() && !node.graph().parent(), node.impl()->failure);
+  return DetailIf(!ExtrasOf(*node.impl()).failure.empty() && !node.graph().parent(),
+                  ExtrasOf(*node.impl()).failure);
 }
 
 Detail UnknownOpset(const RuleContext& context) {

@@ -86,6 +86,7 @@ bool CanMerge(Node node) {
 
 absl::StatusOr<bool> Run(PassContext& context) {
   absl::flat_hash_map<size_t, absl::InlinedVector<Node, 1>> seen;
+  seen.reserve(context.model().graph().AllNodes().size());
   auto merge = [&](Node node, Builder&) -> Outcome {
     if (!CanMerge(node)) return NoMatch();
     auto& candidates = seen[HashOf(node)];

@@ -154,7 +154,7 @@ bool OperandsFit(Value query, Value keys, Value values, Value result) {
   return std::ranges::all_of(std::array{query, keys, values}, [&](Value operand) {
     return operand.rank() == rank && operand.dtype() == result.dtype() &&
            std::equal(DimsOf(result).begin(), DimsOf(result).end() - 2, DimsOf(operand).begin()) &&
-           std::ranges::none_of(DimsOf(operand), MayVanish);
+           std::ranges::all_of(DimsOf(operand), IsPositiveIfInputsAre);
   });
 }
 

@@ -16,7 +16,8 @@ Fuser::Fuser(PassContext& context)
 
 Value Fuser::Standard(Builder& b, int since, std::string_view op_type, const Operands& inputs,
                       Attributes attributes) {
-  if (since > b.options().highest_opset() || !b.target().Supports(op_type)) return {};
+  if (since > b.options().highest_opset() || !b.target().Supports(op_type) || !CanRiseTo(since))
+    return {};
   const Value result =
       b.OpAt(std::max(since, first_opset_), 1, op_type, inputs, std::move(attributes)).front();
   if (!Accepts(result.producer())) return {};
@@ -30,6 +31,21 @@ Value Fuser::Contributed(Builder& b, std::string_view op_type, const Operands& i
   if (!has_own_fusions() || !b.target().Supports(name)) return {};
   const Value result = b.OpAt(1, 1, name, inputs, std::move(attributes)).front();
   return Accepts(result.producer()) && b.target().Runs(result.producer()) ? result : Value();
+}
+
+bool Fuser::CanRiseTo(int opset) {
+  if (opset <= opset_) return true;
+  const Target& target = context_.target();
+  auto loses_its_kernel = [&](Node node) {
+    const Schema* newer =
+        node.is_standard() && node.domain().empty() ? FindSchema(node.op_type(), opset) : nullptr;
+    return newer && !newer->has_definition && !newer->deprecated && !target.HasKernel(*newer) &&
+           target.HasKernel(*node.schema());
+  };
+  const auto [entry, is_new] = can_rise_.try_emplace(opset);
+  if (is_new)
+    entry->second = std::ranges::none_of(context_.model().graph().AllNodes(), loses_its_kernel);
+  return entry->second;
 }
 
 bool Fuser::Accepts(Node node) const {
@@ -99,7 +115,9 @@ absl::StatusOr<bool> Run(PassContext& context) {
   Patterns patterns;
   AddNormalizations(fuser, patterns);
   if (options.fuse) {
-    for (const auto add : {AddActivations, AddRotaryEmbeddings, AddAttention}) add(fuser, patterns);
+    AddActivations(fuser, patterns);
+    AddRotaryEmbeddings(fuser, patterns);
+    if (!context.target().Has(TargetTrait::kSlowAttention)) AddAttention(fuser, patterns);
   }
   absl::StatusOr<bool> changed = context.Apply(patterns);
   fuser.RequestOpset();

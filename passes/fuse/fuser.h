@@ -1,6 +1,7 @@
 // What the families of fusions share.
 #pragma once
 
+#include <map>
 #include <string_view>
 
 #include "onnxmend/match.h"
@@ -27,11 +28,13 @@ class Fuser {
   void RequestOpset() const;
 
  private:
+  bool CanRiseTo(int opset);
   bool Accepts(Node node) const;
 
   PassContext& context_;
   int first_opset_;
   int opset_;
+  std::map<int, bool> can_rise_;
 };
 
 inline Outcome OrNoMatch(Value value) { return value ? Outcome(value) : NoMatch(); }

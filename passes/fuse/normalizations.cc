@@ -26,7 +26,8 @@ struct Division {
   m::Matcher Radicand() {
     const m::Matcher square = m::AnyOf(m::Op("Pow", m::Capture(u), m::Number(2)),
                                        m::Op("Mul", m::Capture(u), m::Same(u)));
-    return m::Op("Add", m::Capture(mean_square, m::Op("ReduceMean", square)), Scalar(epsilon));
+    return m::Op("Add", m::Capture(mean_square, m::Op("ReduceMean", square)),
+                 m::Where([](Value value) { return value.number() >= 0.0; }, m::Capture(epsilon)));
   }
   m::Matcher Root() {
     return m::AnyOf(m::Op("Sqrt", Radicand()), m::Op("Pow", Radicand(), m::Number(0.5)));
@@ -85,6 +86,21 @@ bool HasEntries(Value x, int64_t axes) {
                      [](Dim size) { return Proven(AtLeast(size, 1)); });
 }
 
+// The result of the one node that reads the value, if that is this operator with a constant vector.
+Value WithVector(Value value, std::string_view op_type) {
+  const Value result =
+      value.use_count() == 1 && !value.is_output() ? value.uses()[0].node.output() : Value();
+  const m::Matcher vector = m::Where([](Value other) { return other.rank() == 1; }, m::Constant());
+  return Match(result, m::Op(op_type, m::Same(value), vector)) ? result : Value();
+}
+
+// PyTorch's form, which ONNX Runtime fuses as it loads a model.
+bool IsFusedOnLoading(const Fuser& fuser, Node node, const Division& division) {
+  return fuser.has_own_fusions() && node.Is("Div") && node.input(1).producer().Is("Sqrt") &&
+         division.mean_square.producer().input(0).producer().Is("Pow") &&
+         WithVector(WithVector(node.output(), "Mul"), "Add");
+}
+
 Outcome Bare(Fuser& fuser, Node node, Builder& b) {
   Division division;
   Value dividend;
@@ -96,7 +112,10 @@ Outcome Bare(Fuser& fuser, Node node, Builder& b) {
   if (axes == 0 || !HasEntries(dividend, axes)) return NoMatch();
   Value mean;
   const Value uncentered = Uncentered(dividend, axes, mean);
-  const Value x = uncentered ? uncentered : dividend;
+  // Centered values are safe from cancellation.
+  const bool keeps_centering =
+      b.target().Has(TargetTrait::kNaiveVariance) && !IsFusedOnLoading(fuser, node, division);
+  const Value x = uncentered && !keeps_centering ? uncentered : dividend;
   return OrNoMatch(Normalize(fuser, b, static_cast<bool>(uncentered), {x, Ones(b, x, axes)}, axes,
                              *division.epsilon.number()));
 }
@@ -119,6 +138,7 @@ Outcome Distributed(Fuser& fuser, Node node, Builder& b) {
   scale = AsParameter(b, scale, x, axes);
   bias = AsParameter(b, bias, x, axes);
   if (!scale || !bias) return NoMatch();
+  if (b.target().Has(TargetTrait::kNaiveVariance)) x = division.u;
   return OrNoMatch(Normalize(fuser, b, true, {x, scale, bias}, axes, *division.epsilon.number()));
 }
 

@@ -45,7 +45,10 @@ bool WorksInAnyOrder(Node node) {
   return node.Is("Concat") || HasTrait(node, OpTrait::kElementwise);
 }
 
-Values DataOf(Node node) { return IsReduction(node) ? Values{node.input(0)} : node.inputs(); }
+// The inputs that have the axes. The others are scalars, or list axes.
+Values DataOf(Node node) {
+  return IsReduction(node) || node.Is("Clip") ? Values{node.input(0)} : node.inputs();
+}
 
 // Runtimes recognise a normalization only over the last axis.
 bool BeginsNormalization(Node node) {
@@ -97,6 +100,8 @@ class Region {
       }
       return b.OpAt(node.opset(), 1, node.op_type(), inputs, attributes).front();
     }
+    for (int i = 1; node.Is("Clip") && i < node.num_inputs(); ++i)
+      inputs.emplace_back(node.input(i));
     const Attributes attributes =
         node.Is("Concat")
             ? Attributes{{"axis", order_[AxisOf(node.output(), node.GetInt("axis", 1))]}}
@@ -123,7 +128,8 @@ class Region {
       return !order_.empty() && order_ == OrderOf(node);
     }
     const bool is_inner = value.rank() == rank_ && node.graph() == last_.graph() &&
-                          !value.constant() && WorksInAnyOrder(node);
+                          !value.constant() && node.num_inputs() <= kLargestRegion &&
+                          WorksInAnyOrder(node);
     if (is_inner && IsReduction(node))
       return RankOf(node.input(0)) == rank_ && !BeginsNormalization(node) && Include(node);
     return IsFree(value) || (is_inner && Include(node));
@@ -183,10 +189,10 @@ Ints OrderAfter(Node node, const Ints& order) {
 Outcome Cancel(Node root, Builder& b) {
   const bool ends_in_transpose = root.Is("Transpose");
   const Node last = ends_in_transpose ? root.input(0).producer() : root;
+  if (ends_in_transpose && (last.output().use_count() > 1 || OrderOf(root).empty()))
+    return NoMatch();
   if (!WorksInAnyOrder(last) || last.graph() != root.graph()) return NoMatch();
-  if (ends_in_transpose
-          ? last.output().use_count() > 1 || OrderOf(root).empty()
-          : IsReduction(last) && last.input(0).use_count() > 1 && BeginsNormalization(last))
+  if (!ends_in_transpose && BeginsNormalization(last) && last.input(0).use_count() > 1)
     return NoMatch();
   Region region(last);
   if (!region.Explore()) return NoMatch();

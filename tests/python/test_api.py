@@ -206,3 +206,10 @@ def test_fixed_sizes_are_cut_back_by_unpad(parse):
                 onnxmend.unpad(outputs)
         else:
             assert {k: v.tolist() for k, v in onnxmend.unpad(outputs).items()} == {"y": [-1, 2]}
+
+
+def test_fuse():
+    model = b"""<ir_version: 8, opset_import: ["": 17]>
+        g (float[n] x) => (float[n] y) { s = Sigmoid(x)  y = Mul(x, s) }"""
+    assert onnxmend.fix(model).report.nodes_after == 2
+    assert onnxmend.fix(model, fuse=True).report.nodes_after == 1

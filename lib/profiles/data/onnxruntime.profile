@@ -16,6 +16,7 @@ rule ir-version refused "Unsupported model IR version"
 source measured in ONNX Runtime 1.26
 trait overridable-weights yes
 trait reuses-by-name yes
+trait naive-variance yes
 type floats integers float8s bool string int4 uint4 int2 uint2 float4e2m1 works
 type complex64 complex128 float6e2m3 float6e3m2 float8e8m0 refused
 operator ai.onnx.ml::* com.microsoft.nchwc::* works
@@ -123,6 +124,7 @@ rule attention-padded-keys attention-hidden-row empty-reversal fused-half-normal
 release 1.32
 opsets 7-28
 ir-version 14
+trait naive-variance no
 rule attention-window fused-padding works
 
 # Later releases may have more kernels.

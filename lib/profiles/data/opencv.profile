@@ -5,6 +5,9 @@ covers 5.1
 
 include opencv-measured
 
+trait slow-attention yes
+trait naive-variance yes
+
 source measured in OpenCV 5.1, on quantized classifiers
 rule fused-quantized-product refused "bufidx >= 0 in function 'argTensor'"
 operator com.microsoft::QGemm misread if C!=absent

@@ -68,9 +68,10 @@ TEST_CASE("spelt-out normalizations and activations become one operator", "[fuse
   const int opset = GENERATE(11, 17);
   CAPTURE(nodes, opset);
   const Model model = Layer(opset, nodes);
-  const Mended mended = Repair(model, {.fuse = true});
+  const Mended mended = Repair(model, For("onnxruntime-1.32", {.fuse = true}));
   CHECK(FusedOpTypes(mended.model) == fused);
   CheckSameOutputs(model, mended.model, kFuseSizes, {}, 1e-4);
+  CheckSameOutputs(model, Repair(model, {.fuse = true}).model, kFuseSizes, {}, 1e-4);
   CHECK(FusedOpTypes(Repair(model).model) != fused);
 }
 
@@ -81,6 +82,7 @@ TEST_CASE("what only resembles a normalization or an activation stays", "[fuse]"
       "s = Pow(x, two) v = ReduceMean <axes = [2]> (s) e = Add(v, g) r = Sqrt(e) y = Div(x, r)",
       "s = Pow(x, two) v = ReduceMean <axes = [2]> (s) e = Add(v, eps) r = Sqrt(e) o = Sin(x) y = "
       "Div(o, r)",
+      "s = Pow(x, two) v = ReduceMean <axes = [2]> (s) e = Add(v, back) r = Sqrt(e) y = Div(x, r)",
       // Its axes may be empty, which the kernel refuses.
       "s = Pow(x, two) v = ReduceMean <axes = [1, 2]> (s) e = Add(v, eps) r = Sqrt(e) y = Div(x, "
       "r)",
@@ -117,11 +119,30 @@ TEST_CASE("a fusion takes the form that the target and the opset allow", "[fuse]
   CHECK_FALSE(Mend(copy, {.skip = {"fuse"}, .fuse = true}).ok());
 }
 
+TEST_CASE("a kernel whose variance cancels gets centered values", "[fuse]") {
+  const Model model = Layer(17, kCentered + kDivided + "y = Mul(z, g)");
+  const Mended mended = Repair(model, {.fuse = true});
+  CHECK(FusedOpTypes(mended.model) == "ReduceMean Sub LayerNormalization");
+  const Feeds feeds = {{"x", Floats({1, 1, 8}, {9001, 9002, 9000, 9003, 9001, 9004, 9000, 9005})}};
+  CheckOutputs(mended.model, feeds, Run(model, feeds));
+
+  // The runtime would fuse this one itself.
+  const Model usual = Layer(17, kCentered + kDivided + "k = Mul(z, g) y = Add(k, g)");
+  CHECK(FusedOpTypes(Repair(usual, {.fuse = true}).model) == "LayerNormalization");
+}
+
+TEST_CASE("the opset does not rise to where another node has no kernel", "[fuse]") {
+  const Model model = Layer(17, "u = RandomUniformLike(x) " + kDivided + "y = Mul(z, g)");
+  const Mended mended = Repair(model, {.fuse = true});
+  CHECK(mended.model.opset() == 17);
+  CHECK(FusedOpTypes(mended.model) == FusedOpTypes(model));
+}
+
 TEST_CASE("float16 fuses the normalizations, and nothing else", "[fuse]") {
   const Model model =
       Layer(13, kCentered + kDivided + "k = Mul(z, g) s2 = Sigmoid(k) y = Mul(k, s2)");
   const Mended mended = Repair(model, {.precision = Precision::kFloat16});
-  CHECK(FusedOpTypes(mended.model) == "Cast LayerNormalization Sigmoid Mul Cast");
+  CHECK(FusedOpTypes(mended.model) == "Cast ReduceMean Sub LayerNormalization Sigmoid Mul Cast");
   // The squares of these would overflow.
   const Feeds feeds = {{"x", Floats({1, 1, 8}, {900, -700, 300, 0, 512, -1000, 64, 250})}};
   CheckOutputs(mended.model, feeds, Run(model, feeds), 1e-2);

@@ -92,6 +92,7 @@ TEST_CASE("other targets get the standard's Attention", "[fuse]") {
   const Mended mended = Repair(model, For("openvino", {.fuse = true}));
   CHECK(FirstOf(mended.model, "Attention").is_standard());
   CHECK(mended.Count("Softmax") == 0);
+  CHECK(Repair(model, For("opencv", {.fuse = true})).Count("Softmax") == 1);
   CheckSameAttention(model, mended.model);
 }
 
@@ -118,11 +119,16 @@ TEST_CASE("what only resembles attention stays", "[fuse]") {
   CHECK(Repair(Attending(kThreeLayers, weighing, outputs), {.fuse = true}).Count("Softmax") == 1);
 }
 
-TEST_CASE("attention over a batch that depends on data stays", "[fuse]") {
-  const Model model = Parse(17, R"(
-      g (float[n, 2, m, 4] x, bool[n] keep) => (float[?, 2, m, 4] y) {
-        q = Compress <axis = 0> (x, keep) kt = Transpose <perm = [0, 1, 3, 2]> (q)
-        s = MatMul(q, kt) p = Softmax(s) y = MatMul(p, q) })");
+TEST_CASE("attention stays where the model itself may leave it no sample or key", "[fuse]") {
+  const std::string cut = GENERATE("Compress <axis = 0> (x, keep)", "Slice(x, one, end, zero)",
+                                   "Slice(x, one, end, two)");
+  CAPTURE(cut);
+  const Model model = Parse(17, fmt::format(R"(
+      g (float[n, 2, m, 4] x, bool[n] keep) => (float[?, 2, ?, 4] y)
+      <int64[1] zero = {{0}}, int64[1] one = {{1}}, int64[1] two = {{2}}, int64[1] end = {{9999999999}}> {{
+        q = {} kt = Transpose <perm = [0, 1, 3, 2]> (q)
+        s = MatMul(q, kt) p = Softmax(s) y = MatMul(p, q) }})",
+                                            cut));
   CHECK(Repair(model, {.fuse = true}).Count("Softmax") == 1);
 }
 
