@@ -96,7 +96,7 @@ def measure(model: Path, tools: dict[str, str], args: argparse.Namespace) -> Row
             for _ in range(1 if name in PEERS else 3):
                 shutil.rmtree(results[name].parent, ignore_errors=True)
                 results[name].parent.mkdir()
-                filled = command.replace("{out}", str(results[name]))
+                filled = command.replace("{out}", shlex.quote(str(results[name])))
                 runs.append(run(filled, scratch, args.seconds, args.gigabytes))
             row[name] = min(runs, key=lambda measurement: measurement.seconds)
             if name == "cp" or row[name].failure:

@@ -19,8 +19,8 @@ from probe import Timed
 HEADER = """<ir_version: 8, opset_import: ["": 17]> g (float[1, 256, 512] x) => (float[] y)
 <float one = {1}, float two = {2}, float half = {0.5}, float eps = {1e-5}, float scale = {0.125},
  float root2 = {1.4142135}, int64[4] heads = {1, 256, 8, 64}, int64[3] joined = {1, 256, 512}>"""
-WEIGHTS = {"wq": (512, 512), "wk": (512, 512), "wv": (512, 512), "wide": (512, 1536)}
-WEIGHTS |= {"gain": (512,), "angles": (256, 32)}
+WEIGHTS = {"wq": [512, 512], "wk": [512, 512], "wv": [512, 512], "wide": [512, 1536]}
+WEIGHTS |= {"gain": [512], "angles": [256, 32]}
 X = np.random.default_rng(0).random((1, 256, 512), dtype=np.float32)
 THREE = "q = MatMul(x, wq) k = MatMul(x, wk) v = MatMul(x, wv)"
 SPLIT_HEADS = "{0}1 = Reshape({0}, heads) {0}2 = Transpose<perm = [0, 2, {1}]>({0}1) "

@@ -244,6 +244,7 @@ void InferElements(Site& site) {
       output.constant = Evaluate(site.node, site.inputs, shapes, i, output.dtype);
     }
     if (output.constant || size > kMaxElements || ExactRange(output.dtype).high == 0) continue;
+    if (site.pool.is_spent() && HasTrait(site.node, OpTrait::kElementwise)) continue;
     output.elements = FindElements(site, shapes, i);
   }
 }

@@ -121,8 +121,9 @@ class DimPool {
   // If so, nothing in it depends on the order in which it was filled.
   bool has_only_symbols() const { return epoch == 0 && !has_compounds_; }
 
-  // Past its budget, a pool keeps only short expressions open and proves by ranges alone. Sizes
-  // that are computed from each other in a long chain would otherwise fill the memory.
+  // Past its budget, expressions are kept short, proofs use ranges alone, and arithmetic on tensors
+  // is not followed. Sizes that are computed from each other in a long chain would otherwise fill
+  // the memory.
   bool is_spent() const { return terms_ > budget; }
   // In terms of all its expressions.
   int64_t budget = kInfinity;
