@@ -75,7 +75,8 @@ void AdoptSubgraphs(NodeImpl& node) {
 }
 
 Declaration* NewDeclaration(ModelImpl& model, Declaration declaration) {
-  return &model.declarations.emplace_back(std::move(declaration));
+  model.declarations.push_back(std::move(declaration));
+  return &model.declarations.back();
 }
 
 void AddGraphOutput(GraphImpl& graph, ValueImpl* value, Declaration declaration) {
