@@ -18,7 +18,7 @@ import onnxruntime as ort
 
 Array = np.ndarray[Any, Any]
 # A race has at least, and at most, so many heats, and starts no further one after so many seconds.
-FEWEST_HEATS, MOST_HEATS, SECONDS = 3, 12, 120
+FEWEST_HEATS, MOST_HEATS, SECONDS = 3, 12, 60
 
 
 def count_nodes(graph: onnx.GraphProto) -> int:
